@@ -1,0 +1,184 @@
+//! What can go wrong with a file.
+
+use std::path::{Path, PathBuf};
+
+use crate::Layout;
+
+/// The result of reading or writing a file.
+pub type Result<T, E = IoError> = std::result::Result<T, E>;
+
+/// A failure to read or write a file. It displays as one line: the file, then the cause.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {}", one_line(&path.to_string_lossy()), one_line(&cause.to_string()))]
+pub struct IoError {
+    path: PathBuf,
+    cause: Box<Cause>,
+}
+
+impl IoError {
+    /// Blames the file at `path` for `cause`.
+    pub fn new(path: impl AsRef<Path>, cause: impl Into<Cause>) -> Self {
+        Self {
+            path: path.as_ref().to_owned(),
+            cause: Box::new(cause.into()),
+        }
+    }
+
+    /// The file, as the caller named it.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// What went wrong.
+    pub fn cause(&self) -> &Cause {
+        &self.cause
+    }
+}
+
+/// Escapes control characters, which file names and file contents can bring into a message.
+fn one_line(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() {
+            line.extend(character.escape_default());
+        } else {
+            line.push(character);
+        }
+    }
+    line
+}
+
+/// The reason for an [`IoError`].
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Cause {
+    /// The operating system refused.
+    #[error(transparent)]
+    System(#[from] std::io::Error),
+    /// The path is a folder, a device or a pipe.
+    #[error("is {0}; name an ordinary file")]
+    NotAFile(&'static str),
+    /// The folder that should receive the file is missing.
+    #[error("the folder {} does not exist; create it first", .0.display())]
+    MissingFolder(PathBuf),
+    /// The file to be replaced is write-protected.
+    #[error("is read-only; remove it or choose another name")]
+    ReadOnly,
+    /// The file is of another format.
+    #[error("is {0}, not a .npy array; write the fields with numpy.save")]
+    NotNpy(&'static str),
+    /// The `.npy` header cannot be read.
+    #[error("the .npy header is damaged: {0}")]
+    Header(String),
+    /// The array does not hold real numbers.
+    #[error("holds {0}; convert the array to float32")]
+    Dtype(String),
+    /// The array has the wrong number of axes.
+    #[error("has shape {shape:?}; expected {expected}")]
+    Axes {
+        /// The shape in the file.
+        shape: Vec<usize>,
+        /// The axes that would be accepted.
+        expected: &'static str,
+    },
+    /// An axis has length zero.
+    #[error("shape {0} has an empty axis; at least one frame of one point is needed")]
+    EmptyAxis(Layout),
+    /// The array is beyond one of the limits of [`Layout`].
+    #[error("shape {layout} is too large; the limit is {limit} {unit}")]
+    TooLarge {
+        /// The refused shape.
+        layout: Layout,
+        /// The largest count allowed.
+        limit: u64,
+        /// What is counted.
+        unit: &'static str,
+    },
+    /// The whole array was asked for, and memory cannot hold it.
+    #[error("shape {0} does not fit in memory; use fewer frames or read them one at a time")]
+    OutOfMemory(Layout),
+    /// The file ends early.
+    #[error("is truncated: it has {found} bytes of the {expected} that its header promises")]
+    Truncated {
+        /// The length in bytes that the header implies.
+        expected: u64,
+        /// The length of the file.
+        found: u64,
+    },
+    /// The file goes on after its array.
+    #[error("has {0} trailing bytes after the array; it is damaged or holds several arrays")]
+    TrailingBytes(u64),
+    /// A Fortran-ordered array could not be reordered in the system's temporary folder.
+    #[error(
+        "cannot reorder this Fortran-ordered array in the temporary folder ({0}); save it in C order"
+    )]
+    Reorder(std::io::Error),
+    /// A value is infinite or NaN.
+    #[error("the value at {index:?} is {value}; every value must be finite")]
+    NotFinite {
+        /// The position in the array, one entry an axis.
+        index: Vec<usize>,
+        /// The value.
+        value: f64,
+    },
+    /// A finite value would become infinite in single precision.
+    #[error("the value at {index:?} is {value:e}, beyond the range of float32; rescale the data")]
+    OutOfRange {
+        /// The position in the array, one entry an axis.
+        index: Vec<usize>,
+        /// The value.
+        value: f64,
+    },
+    /// A frame outside the array was named.
+    #[error("there is no {index} in shape {layout}")]
+    NoSuchFrame {
+        /// The frame asked for.
+        index: crate::FrameIndex,
+        /// The shape of the array.
+        layout: Layout,
+    },
+    /// A frame to be written has the wrong grid.
+    #[error("a frame of shape {found:?} does not fit shape {layout}")]
+    FrameShape {
+        /// The `[y, x]` shape of the frame.
+        found: [usize; 2],
+        /// The shape of the array.
+        layout: Layout,
+    },
+    /// An array was finished with a frame unwritten.
+    #[error("{0} was never written, so the file was not saved")]
+    MissingFrame(crate::FrameIndex),
+    /// The file is of another format.
+    #[error("is {0}, not a safetensors file")]
+    NotSafetensors(&'static str),
+    /// An archive does not parse, or does not match its checksum.
+    #[error("the file is damaged ({0}); restore it from a copy or write it again")]
+    Damaged(String),
+    /// A safetensors file comes from another program.
+    #[error("is a safetensors file that Whorls did not write: it has no checksum")]
+    NoChecksum,
+    /// A tensor is not in single precision.
+    #[error("tensor {name:?} has dtype {dtype}; only F32 is supported")]
+    TensorDtype {
+        /// The tensor's name.
+        name: String,
+        /// Its dtype, as safetensors spells it.
+        dtype: String,
+    },
+    /// A tensor holds an infinity or a NaN.
+    #[error("tensor {name:?} holds {value}; every weight must be finite")]
+    TensorNotFinite {
+        /// The tensor's name.
+        name: String,
+        /// The first such value.
+        value: f32,
+    },
+    /// A tensor or a metadata entry has a name that the format uses.
+    #[error("the name {0:?} is reserved; choose another")]
+    ReservedName(&'static str),
+}
+
+/// Runs `work`, and names `path` in its error.
+pub(crate) fn about<T>(path: &Path, work: impl FnOnce() -> Result<T, Cause>) -> Result<T> {
+    work().map_err(|cause| IoError::new(path, cause))
+}

@@ -1,0 +1,40 @@
+//! Files of fields and of weights, read without trust and written atomically.
+//!
+//! - [`FieldReader`] and [`FieldWriter`] stream the frames of a NumPy `.npy` file, so memory does
+//!   not grow with the file. [`read_fields`] and [`write_fields`] move a whole array at once.
+//! - [`Archive`] is a safetensors file with a checksum.
+//! - [`AtomicFile`] and [`write_atomic`] replace a file in one step, or not at all.
+//!
+//! Every failure is an [`IoError`]: one line that names the file and the cause.
+//!
+//! ```
+//! use ndarray::Array2;
+//! use whorls_io::{FieldReader, FieldWriter, Layout};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("fields.npy");
+//! let layout = Layout { members: None, trajectories: Some(2), frames: 3, ny: 4, nx: 6 };
+//! let writer = FieldWriter::create(&path, layout)?;
+//! for index in layout.indices() {
+//!     writer.write(index, Array2::from_elem((4, 6), index.time as f32).view())?;
+//! }
+//! writer.finish()?;
+//!
+//! let reader = FieldReader::open(&path)?;
+//! assert_eq!(reader.layout().to_string(), "[2, 3, 4, 6]");
+//! assert_eq!(reader.read(whorls_io::FrameIndex::new(1, 2))?[[0, 0]], 2.0);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod archive;
+mod atomic;
+mod error;
+mod file;
+mod layout;
+mod npy;
+
+pub use archive::Archive;
+pub use atomic::{AtomicFile, check_writable, write_atomic};
+pub use error::{Cause, IoError, Result};
+pub use layout::{FrameIndex, Layout};
+pub use npy::{FieldReader, FieldWriter, read_fields, write_fields};
