@@ -1,0 +1,115 @@
+//! What can go wrong in scoring and drawing.
+
+use whorls_io::{IoError, Layout};
+
+/// The result of scoring or drawing.
+pub type Result<T, E = EvalError> = std::result::Result<T, E>;
+
+/// A refusal to score or to draw, in one line.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum EvalError {
+    /// A file could not be read or written.
+    #[error(transparent)]
+    Io(#[from] IoError),
+    /// A transform refused a field.
+    #[error(transparent)]
+    Spectral(#[from] whorls_spectral::SpectralError),
+    /// Two files do not hold the same frames.
+    #[error(
+        "the estimate has shape {estimate} and the truth {truth}; they must agree, \
+         apart from a leading member axis that only the estimate may have"
+    )]
+    Layouts {
+        /// The estimate's axes.
+        estimate: Layout,
+        /// The truth's axes.
+        truth: Layout,
+    },
+    /// A field is on the wrong grid.
+    #[error("a field has shape {found:?} where {expected:?} is expected; resample it first")]
+    Shape {
+        /// The field's `[y, x]` shape.
+        found: [usize; 2],
+        /// The shape it is compared with.
+        expected: [usize; 2],
+    },
+    /// There is nothing to work on.
+    #[error("there are no {0}; at least one is needed")]
+    Empty(&'static str),
+    /// A field holds an infinity or a NaN.
+    #[error("a field holds {value} at [{y}, {x}]; every value must be finite")]
+    NotFinite {
+        /// The value.
+        value: f32,
+        /// Its row.
+        y: usize,
+        /// Its column.
+        x: usize,
+    },
+    /// A setting is out of range.
+    #[error("{name} is {value:?}; it must be between {least:?} and {most:?}")]
+    OutOfRange {
+        /// The setting.
+        name: &'static str,
+        /// Its value.
+        value: f64,
+        /// The least value allowed.
+        least: f64,
+        /// The greatest value allowed.
+        most: f64,
+    },
+    /// Scoring would start after the last frame.
+    #[error("cannot start at frame {first} of {frames}; frames are counted from 0")]
+    FirstFrame {
+        /// The first frame to score.
+        first: usize,
+        /// The number of frames.
+        frames: usize,
+    },
+    /// The ends of an axis are reversed or equal.
+    #[error("an axis cannot run from {low:?} to {high:?}; the second end must be the greater")]
+    AxisRange {
+        /// The first end.
+        low: f64,
+        /// The second end.
+        high: f64,
+    },
+    /// Things that are combined must be alike.
+    #[error("{0} must be the same throughout")]
+    Mismatch(&'static str),
+}
+
+/// Refuses a setting outside `least..=most`, and NaN.
+pub(crate) fn check_range(name: &'static str, value: f64, least: f64, most: f64) -> Result<f64> {
+    if (least..=most).contains(&value) {
+        Ok(value)
+    } else {
+        Err(EvalError::OutOfRange {
+            name,
+            value,
+            least,
+            most,
+        })
+    }
+}
+
+/// Refuses a field that is empty, is not of the `expected` shape, or is not finite.
+pub(crate) fn check_field(field: ndarray::ArrayView2<f32>, expected: (usize, usize)) -> Result<()> {
+    if field.dim() != expected {
+        return Err(EvalError::Shape {
+            found: field.dim().into(),
+            expected: expected.into(),
+        });
+    }
+    if field.is_empty() {
+        return Err(EvalError::Empty("points in the field"));
+    }
+    // A scan that never stops early is vectorised, so the usual case costs little.
+    if !field.fold(true, |finite, value| finite & value.is_finite())
+        && let Some(((y, x), &value)) = field.indexed_iter().find(|(_, value)| !value.is_finite())
+    {
+        return Err(EvalError::NotFinite { value, y, x });
+    }
+    Ok(())
+}

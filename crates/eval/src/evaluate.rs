@@ -1,0 +1,98 @@
+//! Scoring one file against another.
+
+use rayon::prelude::*;
+use whorls_io::{FieldReader, FrameIndex, Layout};
+
+use crate::{EvalError, FrameScore, Report, Result, Scoreboard, Ssim};
+
+/// Frames that are scored in parallel, then summed in order.
+const BATCH: usize = 256;
+
+/// The settings of [`evaluate`].
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct EvaluateOptions {
+    /// The structural similarity, with its data range.
+    pub ssim: Ssim,
+    /// The first frame of each trajectory to score. The default of 0 includes the cold start.
+    pub first_frame: usize,
+}
+
+/// Scores a file of estimates against a file of the truth.
+///
+/// The shapes must agree, except that an axis of one trajectory may be absent from either, and
+/// that one more leading axis on the estimate makes it an ensemble. Each thread holds one frame
+/// of each member at a time. The result does not depend on the number of threads.
+pub fn evaluate(
+    estimate: &FieldReader,
+    truth: &FieldReader,
+    options: EvaluateOptions,
+) -> Result<Report> {
+    let EvaluateOptions { ssim, first_frame } = options;
+    let layout = truth.layout();
+    let pairing = Pairing::find(estimate.layout(), layout)?;
+    if first_frame >= layout.frames {
+        return Err(EvalError::FirstFrame {
+            first: first_frame,
+            frames: layout.frames,
+        });
+    }
+
+    let score = |&index: &FrameIndex| {
+        let truth = truth.read(index)?;
+        let members = match pairing {
+            Pairing::Single => {
+                return FrameScore::new(estimate.read(index)?.view(), truth.view(), &ssim);
+            }
+            Pairing::Members(count) => (0..count)
+                .map(|member| estimate.read(FrameIndex { member, ..index }))
+                .collect::<Result<Vec<_>, _>>()?,
+            Pairing::TrajectoriesAsMembers(count) => (0..count)
+                .map(|member| estimate.read(FrameIndex::new(member, index.time)))
+                .collect::<Result<Vec<_>, _>>()?,
+        };
+        let members: Vec<_> = members.iter().map(|member| member.view()).collect();
+        FrameScore::of_ensemble(&members, truth.view(), &ssim)
+    };
+
+    let mut board = Scoreboard::default();
+    let mut indices = layout
+        .indices()
+        .filter(|index| index.time >= first_frame)
+        .peekable();
+    while indices.peek().is_some() {
+        let batch: Vec<_> = indices.by_ref().take(BATCH).collect();
+        let scores: Vec<_> = batch.par_iter().map(score).collect();
+        for (index, score) in batch.iter().zip(scores) {
+            board.add(index.trajectory, index.time, score?)?;
+        }
+    }
+    Ok(Report {
+        shape: layout.shape(),
+        first_frame,
+        scores: board.scores()?,
+    })
+}
+
+/// How the frames of the estimate meet those of the truth.
+#[derive(Clone, Copy)]
+enum Pairing {
+    Single,
+    Members(usize),
+    /// The estimate is `[member, time, y, x]`, which a reader takes for trajectories.
+    TrajectoriesAsMembers(usize),
+}
+
+impl Pairing {
+    fn find(estimate: Layout, truth: Layout) -> Result<Self> {
+        let trajectory = |layout: Layout| (layout.frames, layout.ny, layout.nx);
+        if truth.members.is_none() && trajectory(estimate) == trajectory(truth) {
+            if estimate.trajectory_count() == truth.trajectory_count() {
+                return Ok(estimate.members.map_or(Self::Single, Self::Members));
+            }
+            if estimate.members.is_none() && truth.trajectories.is_none() {
+                return Ok(Self::TrajectoriesAsMembers(estimate.trajectory_count()));
+            }
+        }
+        Err(EvalError::Layouts { estimate, truth })
+    }
+}

@@ -1,0 +1,40 @@
+//! Scores and figures for reconstructed flows.
+//!
+//! A [`FrameScore`] compares one estimate, or one ensemble, with the truth. A [`Scoreboard`] sums
+//! those into [`Scores`] without keeping the frames, and [`evaluate`] does both for two files.
+//! [`MeanSpectra`] averages shell spectra over frames.
+//! The `figures` module, behind the feature of that name, draws fields, curves and animations.
+//!
+//! ```
+//! use ndarray::Array2;
+//! use whorls_eval::{FrameScore, Scoreboard, Ssim};
+//!
+//! let truth = Array2::<f32>::zeros((16, 24));
+//! let mut board = Scoreboard::default();
+//! for (time, error) in [1.0, 7.0].into_iter().enumerate() {
+//!     let estimate = &truth + error;
+//!     board.add(0, time, FrameScore::new(estimate.view(), truth.view(), &Ssim::default())?)?;
+//! }
+//! let scores = board.scores()?;
+//! assert_eq!((scores.rmse_mean, scores.rmse_pooled), (4.0, 5.0));
+//! # Ok::<(), whorls_eval::EvalError>(())
+//! ```
+
+mod ensemble;
+mod error;
+mod evaluate;
+#[cfg(feature = "figures")]
+pub mod figures;
+mod frame;
+mod report;
+mod scoreboard;
+mod spectra;
+mod ssim;
+
+pub use error::{EvalError, Result};
+pub use evaluate::{EvaluateOptions, evaluate};
+pub use frame::FrameScore;
+pub use report::{EnsembleScores, Report, Scores};
+pub use scoreboard::Scoreboard;
+pub use spectra::{MeanSpectra, MeanSpectrum};
+pub use ssim::Ssim;
