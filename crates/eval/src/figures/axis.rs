@@ -152,7 +152,7 @@ fn linear_ticks(low: f64, high: f64) -> Vec<Tick> {
 /// Powers of ten, with fewer labels over many decades and more over few.
 fn log_ticks(low: f64, high: f64) -> Vec<Tick> {
     let stride = ((high - low) / 9.0).ceil() as i32;
-    let has_few_decades = high.floor() - low.ceil() < 1.0;
+    let has_few_decades = high - low < 2.5;
     let mut ticks = Vec::new();
     for exponent in low.floor() as i32..=high.ceil() as i32 {
         for mantissa in 1..if stride == 1 { 10 } else { 2 } {
@@ -192,6 +192,6 @@ mod tests {
             labels(Axis::log(""), 1e-10, 1.0),
             "10⁻¹⁰ 10⁻⁸ 10⁻⁶ 10⁻⁴ 10⁻² 10⁰"
         );
-        assert_eq!(labels(Axis::log(""), 0.015, 0.4), "0.02 0.05 0.1 0.2");
+        assert_eq!(labels(Axis::log(""), 1.0, 85.0), "1 2 5 10 20 50");
     }
 }

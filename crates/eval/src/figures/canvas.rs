@@ -74,7 +74,7 @@ impl Canvas {
             line_cap: if pen.dashes.is_some() {
                 LineCap::Butt
             } else {
-                LineCap::Square
+                LineCap::Round
             },
             line_join: LineJoin::Round,
             dash: pen

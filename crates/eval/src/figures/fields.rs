@@ -85,7 +85,7 @@ impl<'a> FieldFigure<'a> {
         self
     }
 
-    /// Spans the errors' colours over `±limit`. By default they span 98% of every error field.
+    /// Spans the errors' colours over `±limit`. By default they span 99% of every error field.
     #[must_use]
     pub fn error_limit(mut self, limit: f64) -> Self {
         self.error_limit = Some(limit);
@@ -140,7 +140,7 @@ impl<'a> FieldFigure<'a> {
             )),
         };
         let estimates = self.panels.iter().filter(|panel| panel.is_estimate);
-        let errors = estimates.map(|panel| magnitude_covering(self.error(panel).view(), 0.98));
+        let errors = estimates.map(|panel| magnitude_covering(self.error(panel).view(), 0.99));
         Ok([
             settle(self.field_limit, magnitude_covering(self.truth(), 0.995))?,
             settle(self.error_limit, errors.fold(0.0, f64::max))?,

@@ -21,27 +21,27 @@ pub(super) struct ColourScale {
 impl ColourScale {
     /// The scales of fields and of errors, and their palette as RGB triples.
     ///
-    /// `levels` is odd, so that zero has the neutral colour, and at most 119.
-    pub(super) fn pair(levels: u8, limits: [f64; 2]) -> ([Self; 2], Vec<u8>) {
-        let greys = (0..GREYS).flat_map(|grey| [255 - grey * (255 / BLACK); 3]);
-        // Both are ColorBrewer scales that stay distinct under colour blindness.
-        let colours = [colorous::RED_BLUE, colorous::PURPLE_ORANGE]
-            .into_iter()
-            .zip([true, false])
-            .flat_map(|(gradient, reversed)| {
-                (0..levels).flat_map(move |level| {
-                    let share = f64::from(level) / f64::from(levels - 1);
-                    gradient
-                        .eval_continuous(if reversed { 1.0 - share } else { share })
-                        .into_array()
-                })
-            });
-        let scale = |i: u8| Self {
-            first: GREYS + i * levels,
-            levels,
-            limit: limits[usize::from(i)],
-        };
-        ([scale(0), scale(1)], greys.chain(colours).collect())
+    /// Each number of levels is odd, so that zero has the neutral colour, and at most 119.
+    pub(super) fn pair(levels: [u8; 2], limits: [f64; 2]) -> ([Self; 2], Vec<u8>) {
+        let mut palette: Vec<u8> = (0..GREYS)
+            .flat_map(|grey| [255 - grey * (255 / BLACK); 3])
+            .collect();
+        // Both are ColorBrewer scales that stay distinct under colour blindness. Warm is positive.
+        let gradients: [fn(f64) -> colorous::Color; 2] = [
+            |share| colorous::RED_BLUE.eval_continuous(1.0 - share),
+            |share| colorous::PURPLE_ORANGE.eval_continuous(share),
+        ];
+        let scales = [0, 1].map(|i| {
+            let (first, levels) = ((palette.len() / 3) as u8, levels[i]);
+            let shares = (0..levels).map(|level| f64::from(level) / f64::from(levels - 1));
+            palette.extend(shares.flat_map(|share| gradients[i](share).into_array()));
+            Self {
+                first,
+                levels,
+                limit: limits[i],
+            }
+        });
+        (scales, palette)
     }
 
     /// The palette entry of a value. Values beyond the limit take the colour at the end.

@@ -173,7 +173,7 @@ impl LinePlot {
                 .or_else(|| free.next())
                 .unwrap_or(Colour::Grey)
                 .rgb(),
-            width: 4.5,
+            width: if series.is_thick { 11.0 } else { 4.5 },
             dashes: series.is_dashed.then_some([18.0, 9.0]),
         };
         self.series.iter().map(pen).collect()

@@ -17,7 +17,7 @@ pub enum Colour {
     SkyBlue,
     /// `#000000`.
     Black,
-    /// `#777777`.
+    /// `#999999`.
     Grey,
 }
 
@@ -43,7 +43,7 @@ impl Colour {
             Self::Purple => [0xcc, 0x79, 0xa7],
             Self::SkyBlue => [0x56, 0xb4, 0xe9],
             Self::Black => [0x00; 3],
-            Self::Grey => [0x77; 3],
+            Self::Grey => [0x99; 3],
         }
     }
 }
@@ -58,6 +58,7 @@ pub struct Series {
     pub(super) band: Option<Vec<(f64, f64)>>,
     pub(super) colour: Option<Colour>,
     pub(super) is_dashed: bool,
+    pub(super) is_thick: bool,
 }
 
 impl Series {
@@ -70,6 +71,7 @@ impl Series {
             band: None,
             colour: None,
             is_dashed: false,
+            is_thick: false,
         }
     }
 
@@ -84,6 +86,13 @@ impl Series {
     #[must_use]
     pub fn colour(mut self, colour: Colour) -> Self {
         self.colour = Some(colour);
+        self
+    }
+
+    /// Thickens the line, so that a reference shows beneath the curves that match it.
+    #[must_use]
+    pub fn thick(mut self) -> Self {
+        self.is_thick = true;
         self
     }
 

@@ -23,18 +23,19 @@ const TICK_SIZE: usize = 18;
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Quality {
     zoom: usize,
-    levels: u8,
+    /// The number of colours for fields, and for errors.
+    levels: [u8; 2],
 }
 
 impl Quality {
     pub(super) const PRINT: Self = Self {
         zoom: 2,
-        levels: 119,
+        levels: [119; 2],
     };
     /// Fewer colours make longer runs, which a GIF compresses better.
     pub(super) const ANIMATION: Self = Self {
         zoom: 1,
-        levels: 33,
+        levels: [25, 21],
     };
 }
 
