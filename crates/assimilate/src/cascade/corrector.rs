@@ -1,0 +1,244 @@
+//! The corrector: one U-Net that gives each level's posterior mean, and diffuses around it.
+
+use whorls_diffusion::{Denoiser, NoiseLevel, ProbabilityFlow};
+use whorls_nn::candle::{self, Module, Tensor};
+use whorls_nn::ops::{Fourier, filter, scale_rows, silu};
+use whorls_nn::{Builder, Conv, Linear, Unet, window};
+use whorls_spectral::Grid;
+
+use super::band::NEGLIGIBLE;
+use super::level::{Condition, Features, Level};
+use super::prior::CONTEXT_PLANES;
+use super::{CascadeConfig, Evidence, Scales, variance};
+
+/// The weight of the loss of a level's unit, beside that of its correction.
+const UNIT_WEIGHT: f64 = 0.3;
+
+/// The random part of a diffusion loss.
+pub(crate) struct Noising<'a> {
+    /// `[batch, 2]`: the `α` and `σ` of each sample.
+    pub levels: &'a Tensor,
+    /// White noise `[batch, 1, y, x]` on the grid of each level.
+    pub noise: &'a [Tensor],
+}
+
+/// Level `r` takes the estimate of level `r − 1` and the guess on its own band, and adds `unit · z`
+/// on that band. For the mean, `z` is one output of the network. For a member, the guess is the
+/// mean, and `z` is sampled with the network as the velocity of a diffusion.
+pub(crate) struct Corrector {
+    coarse: Fourier,
+    levels: Vec<Level>,
+    context_stem: Conv,
+    noise_embedding: Linear,
+    embedding: Linear,
+    unet: Unet,
+}
+
+impl Corrector {
+    /// `grids` are those of [`Self::grids`].
+    pub fn new(
+        builder: &mut Builder,
+        grids: &[Grid],
+        config: &CascadeConfig,
+        scales: &Scales,
+    ) -> whorls_nn::Result<Self> {
+        let (unet, trunk) = (&config.corrector, grids[2].shape());
+        let levels =
+            (0..grids.len() - 2).map(|index| Level::new(builder, index, grids, unet, scales));
+        Ok(Self {
+            coarse: Fourier::new(grids[1]),
+            levels: levels.collect::<whorls_nn::Result<_>>()?,
+            context_stem: Conv::new(
+                builder,
+                "context_stem",
+                window(trunk),
+                [CONTEXT_PLANES, unet.widths[0]],
+                0.7,
+            )?,
+            noise_embedding: Linear::new(builder, "noise_embedding", [2, unet.embedding], 2.0)?,
+            embedding: Linear::new(builder, "embedding", [unet.embedding; 2], 1.5)?,
+            unet: Unet::new(builder, unet, trunk)?,
+        })
+    }
+
+    /// The grids of the levels, after one that is half as fine as the observations.
+    pub fn grids(config: &CascadeConfig) -> crate::Result<Vec<Grid>> {
+        let mut grids = config.levels()?;
+        grids.insert(0, super::Prior::half(grids[0])?);
+        Ok(grids)
+    }
+
+    /// The `[y, x]` of the noise that each level needs.
+    pub fn noise_shapes(&self) -> impl Iterator<Item = [usize; 2]> {
+        self.levels.iter().map(|level| level.fourier.grid().shape())
+    }
+
+    /// The posterior mean.
+    pub fn mean(&self, evidence: &Evidence) -> candle::Result<Tensor> {
+        self.refine(evidence, false, |_, level, condition| {
+            self.corrected(level, &condition)
+        })
+    }
+
+    /// Draws from the posterior, given the evidence [after](Evidence::after) the mean, and white
+    /// `noise` for each level.
+    pub fn sample(
+        &self,
+        evidence: &Evidence,
+        sampler: ProbabilityFlow,
+        noise: &[Tensor],
+    ) -> candle::Result<Tensor> {
+        self.refine(evidence, true, |index, level, condition| {
+            let residual = Residual {
+                corrector: self,
+                level,
+                condition: &condition,
+            };
+            let z = sampler.sample(&residual, &level.color(&noise[index])?)?;
+            &condition.base + scale_rows(&z, &condition.log_unit.exp()?)?
+        })
+    }
+
+    /// The posterior mean, and its loss against the spectra `truth`.
+    pub fn mean_loss(
+        &self,
+        evidence: &Evidence,
+        truth: &Tensor,
+    ) -> candle::Result<(Tensor, Tensor)> {
+        let mut losses = Vec::new();
+        let mean = self.refine(evidence, false, |_, level, condition| {
+            let truth = self.fine().resize(truth, &level.fourier)?;
+            let estimate = self.corrected(level, &condition)?;
+            let on_band = |x: &Tensor| filter(&(&truth - x)?, &level.band.mask);
+            losses.push(self.loss(
+                level,
+                &condition,
+                &on_band(&condition.base)?,
+                &on_band(&estimate)?,
+            )?);
+            Ok(estimate.detach())
+        })?;
+        Ok((mean, Tensor::stack(&losses, 0)?.sum_all()?))
+    }
+
+    /// The denoising loss of [`Self::sample`]. Each level is given the truth at the level before,
+    /// as it will be given a draw from the posterior there.
+    pub fn sample_loss(
+        &self,
+        evidence: &Evidence,
+        truth: &Tensor,
+        noising: Noising,
+    ) -> candle::Result<Tensor> {
+        let (signal, noise) = (
+            noising.levels.narrow(1, 0, 1)?,
+            noising.levels.narrow(1, 1, 1)?,
+        );
+        let mut losses = Vec::new();
+        self.refine(evidence, true, |index, level, condition| {
+            let truth = self.fine().resize(truth, &level.fourier)?;
+            let residual = filter(&(&truth - &condition.base)?, &level.band.mask)?;
+            let clean = scale_rows(&residual, &condition.log_unit.neg()?.exp()?)?;
+            let epsilon = level.color(&noising.noise[index])?;
+            let noisy = (scale_rows(&clean, &signal)? + scale_rows(&epsilon, &noise)?)?;
+            let target = (scale_rows(&epsilon, &signal)? - scale_rows(&clean, &noise)?)?;
+            let error = (self.velocity(level, &condition, &noisy, noising.levels)? - target)?;
+            losses.push(self.loss(level, &condition, &residual, &error)?);
+            Ok(truth)
+        })?;
+        Tensor::stack(&losses, 0)?.sum_all()
+    }
+
+    fn fine(&self) -> &Fourier {
+        self.levels
+            .last()
+            .map_or(&self.coarse, |level| &level.fourier)
+    }
+
+    /// Passes an estimate up from the observation. `analyze` gives that of each level.
+    fn refine(
+        &self,
+        evidence: &Evidence,
+        sampling: bool,
+        mut analyze: impl FnMut(usize, &Level, Condition) -> candle::Result<Tensor>,
+    ) -> candle::Result<Tensor> {
+        let trunk = &self.levels[0].fourier;
+        let shared = Features::new(
+            trunk,
+            &self.coarse.resize(&evidence.context, trunk)?,
+            [1, 1],
+        )?;
+        let flag = shared
+            .sizes
+            .narrow(1, 0, 1)?
+            .affine(0.0, f64::from(sampling))?;
+        let context = Features {
+            patterns: self.context_stem.forward(&shared.patterns)?,
+            sizes: Tensor::cat(&[&flag, &shared.sizes], 1)?,
+        };
+        let mut levels = self.levels.iter().enumerate();
+        levels.try_fold(evidence.observed.clone(), |coarser, (index, level)| {
+            analyze(
+                index,
+                level,
+                level.condition(evidence, self.fine(), &coarser, &context)?,
+            )
+        })
+    }
+
+    fn network(&self, level: &Level, input: Tensor, embedding: &Tensor) -> candle::Result<Tensor> {
+        let embedding = silu(&self.embedding.forward(&silu(embedding)?)?)?;
+        level.decode(&self.unet.forward(input, &embedding, level.extent)?)
+    }
+
+    fn corrected(&self, level: &Level, condition: &Condition) -> candle::Result<Tensor> {
+        let z = self.network(level, condition.stem.clone(), &condition.embedding)?;
+        &condition.base + scale_rows(&z, &condition.log_unit.exp()?)?
+    }
+
+    /// `v(z, θ)`, for `noise_levels` `[batch, 2]` that hold `α` and `σ`.
+    fn velocity(
+        &self,
+        level: &Level,
+        condition: &Condition,
+        noisy: &Tensor,
+        noise_levels: &Tensor,
+    ) -> candle::Result<Tensor> {
+        let embedding = (&condition.embedding + self.noise_embedding.forward(noise_levels)?)?;
+        self.network(level, (&condition.stem + level.encode(noisy)?)?, &embedding)
+    }
+
+    /// The log of each sample's RMS `error`, so that a settled filter counts as much as a cold one,
+    /// plus the misfit of the unit to the RMS of the `residual`. Weaker bands count less.
+    fn loss(
+        &self,
+        level: &Level,
+        condition: &Condition,
+        residual: &Tensor,
+        error: &Tensor,
+    ) -> candle::Result<Tensor> {
+        let log_rms = |x: &Tensor| (variance(x)? + NEGLIGIBLE)?.log()? * 0.5;
+        let misfit = (&condition.log_unit - log_rms(residual)?)?.sqr()?;
+        let weight = (level.band.rms / self.levels[0].band.rms).sqrt();
+        (log_rms(error)? + (misfit * UNIT_WEIGHT)?)?.mean_all()? * weight
+    }
+}
+
+/// The distribution of one level's scaled residual.
+struct Residual<'a> {
+    corrector: &'a Corrector,
+    level: &'a Level,
+    condition: &'a Condition,
+}
+
+impl Denoiser for Residual<'_> {
+    fn denoise(&self, noisy: &Tensor, level: NoiseLevel) -> candle::Result<Tensor> {
+        let column = |value| self.condition.log_unit.affine(0.0, value);
+        let levels = Tensor::cat(&[column(level.signal)?, column(level.noise)?], 1)?;
+        level.clean(
+            noisy,
+            &self
+                .corrector
+                .velocity(self.level, self.condition, noisy, &levels)?,
+        )
+    }
+}

@@ -1,0 +1,80 @@
+//! The layout that models and checkpoints share: a stamp, JSON entries, and groups of tensors.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use whorls_io::Archive;
+use whorls_nn::{Arrays, NnError};
+
+use crate::{AssimilateError, Result};
+
+/// The version of the model and checkpoint formats that this release writes.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// Marks `archive` as a file of this `kind` and of this release's version.
+pub(crate) fn stamp(archive: &mut Archive, kind: &str) -> Result<()> {
+    archive.metadata.insert("kind".into(), kind.into());
+    put(archive, "format_version", &FORMAT_VERSION)
+}
+
+/// Gives the reason why `archive` is not a file of this `kind` that this release reads.
+pub(crate) fn check_stamp(archive: &Archive, kind: &str) -> std::result::Result<(), String> {
+    match (
+        archive.metadata.get("kind"),
+        get::<u32>(archive, "format_version")?,
+    ) {
+        (Some(found), FORMAT_VERSION) if found == kind => Ok(()),
+        (Some(found), FORMAT_VERSION) => Err(format!("it is a {found}")),
+        (None, _) => Err("it does not say what it is".into()),
+        (_, version) => Err(format!(
+            "it has format version {version}, and this release reads version {FORMAT_VERSION}; upgrade Whorls"
+        )),
+    }
+}
+
+/// Stores `value` as JSON.
+pub(crate) fn put(archive: &mut Archive, key: &str, value: &impl Serialize) -> Result<()> {
+    let json = serde_json::to_string(value).map_err(NnError::from)?;
+    archive.metadata.insert(key.into(), json);
+    Ok(())
+}
+
+/// Reads what [`put`] stored, or gives the reason why not.
+pub(crate) fn get<T: DeserializeOwned>(
+    archive: &Archive,
+    key: &str,
+) -> std::result::Result<T, String> {
+    let json = archive
+        .metadata
+        .get(key)
+        .ok_or_else(|| format!("its entry `{key}` is missing"))?;
+    serde_json::from_str(json).map_err(|error| format!("its entry `{key}` is wrong: {error}"))
+}
+
+/// Stores each of `arrays` as `group.name`.
+pub(crate) fn put_group(archive: &mut Archive, group: &str, arrays: &Arrays) {
+    let named = arrays
+        .iter()
+        .map(|(name, array)| (format!("{group}.{name}"), array.clone()));
+    archive.tensors.extend(named);
+}
+
+/// Removes what [`put_group`] stored.
+pub(crate) fn take_group(archive: &mut Archive, group: &str) -> Arrays {
+    let prefix = format!("{group}.");
+    let members = archive
+        .tensors
+        .extract_if(.., |name, _| name.starts_with(&prefix));
+    members
+        .map(|(name, array)| (name[prefix.len()..].to_owned(), array))
+        .collect()
+}
+
+/// The error for a file called `name` that is no usable `kind`.
+pub(crate) fn unusable(name: &str, kind: &'static str, reason: impl ToString) -> AssimilateError {
+    let reason = reason.to_string().replace(char::is_control, " ");
+    AssimilateError::Unusable {
+        name: name.to_owned(),
+        kind,
+        reason,
+    }
+}

@@ -1,0 +1,292 @@
+//! Training the corrector inside running filters, so that it learns from the errors that it leaves.
+
+use std::f64::consts::FRAC_PI_2;
+
+use ndarray::Array2;
+use rand::Rng;
+use whorls_diffusion::NoiseLevel;
+use whorls_nn::candle::{self, Tensor};
+use whorls_nn::ops::{mean_square, scale_rows};
+use whorls_nn::{Arrays, Objective, Origin, Outcome, Parameters, download, stored};
+use whorls_spectral::{Draw, Grid, Seed, Stream};
+
+use super::data::{Dataset, Pick};
+use super::recipe::SHARD;
+use super::symmetry::Pose;
+use super::{Recipe, Symmetry};
+use crate::cascade::{Corrector, Evidence, Noising, Prior, white_noise};
+use crate::model::dynamics;
+use crate::{CascadeConfig, Result};
+
+/// Batches of filters in the pool. Each batch advances one frame when its turn comes.
+const TURNS: usize = 8;
+/// The weight of the sampler's loss, beside that of the mean.
+const SAMPLER_WEIGHT: f64 = 0.25;
+
+/// Where one filter of the pool is.
+#[derive(Debug, Clone, Copy, Default)]
+struct Episode {
+    stretch: usize,
+    time: usize,
+    /// Frames seen. Zero before the first start.
+    age: usize,
+    symmetry: usize,
+    shift: [usize; 2],
+}
+
+pub(super) struct ClosedLoop<'a> {
+    data: &'a Dataset<'a>,
+    config: &'a CascadeConfig,
+    grids: Vec<Grid>,
+    symmetries: &'a [Symmetry],
+    prior: Prior,
+    corrector: Corrector,
+    seed: Seed,
+    batch: usize,
+    episodes: Vec<Episode>,
+    /// The filters' states, a tensor for each shard of each turn.
+    states: Vec<Tensor>,
+}
+
+impl<'a> ClosedLoop<'a> {
+    pub fn new(
+        data: &'a Dataset<'a>,
+        config: &'a CascadeConfig,
+        recipe: &Recipe,
+        forecaster: &Arrays,
+        symmetries: &'a [Symmetry],
+    ) -> Result<(Self, Parameters)> {
+        let (backend, grids, batch) = (data.backend, Corrector::grids(config)?, recipe.batch);
+        let prior = Prior::new(
+            dynamics(config, forecaster, backend)?,
+            config,
+            &data.scales,
+            backend.device(),
+        )?;
+        let (corrector, parameters) =
+            Parameters::build(Origin::Random(recipe.seed), backend, |builder| {
+                Corrector::new(builder, &grids, config, &data.scales)
+            })?;
+        let shard = data.shard(batch, SHARD);
+        let states = vec![prior.cold_start(shard)?; TURNS * batch / shard];
+        let episodes = vec![Episode::default(); TURNS * batch];
+        let seed = recipe.seed;
+        Ok((
+            Self {
+                data,
+                config,
+                grids,
+                symmetries,
+                prior,
+                corrector,
+                seed,
+                batch,
+                episodes,
+                states,
+            },
+            parameters,
+        ))
+    }
+
+    /// The next frame of `episode`, or a cold start elsewhere. The chance of one falls with age,
+    /// so a third of the frames are among a filter's first ten and a sixth are past its hundredth.
+    fn advance(&self, episode: Episode, stream: &mut Stream) -> Episode {
+        let split = &self.data.split;
+        let goes_on = episode.age > 0
+            && split
+                .training
+                .get(episode.stretch)
+                .is_some_and(|run| run.times.contains(&(episode.time + 1)))
+            && !stream.random_bool(2.0 / (episode.age as f64 + 20.0));
+        if goes_on {
+            return Episode {
+                time: episode.time + 1,
+                age: episode.age + 1,
+                ..episode
+            };
+        }
+        let (stretch, time) = split.draw(stream);
+        let symmetry = stream.random_range(0..self.symmetries.len());
+        Episode {
+            stretch,
+            time,
+            age: 1,
+            symmetry,
+            shift: self.config.grid.shape().map(|n| stream.random_range(0..n)),
+        }
+    }
+
+    /// The inputs of [`Self::loss`]. The noise is drawn for each of the `samples` of the batch that
+    /// trains the sampler.
+    fn shard(
+        &self,
+        step: u64,
+        state: &Tensor,
+        episodes: &[Episode],
+        first: usize,
+    ) -> candle::Result<Vec<Tensor>> {
+        let picks: Vec<_> = episodes
+            .iter()
+            .map(|episode| Pick {
+                trajectory: self.data.split.training[episode.stretch].trajectory,
+                time: episode.time,
+                pose: Pose {
+                    symmetry: self.symmetries[episode.symmetry % self.symmetries.len()],
+                    shift: episode.shift,
+                },
+            })
+            .collect();
+        let backend = self.data.backend;
+        let warm = Tensor::from_iter(
+            episodes.iter().map(|episode| f32::from(episode.age > 1)),
+            backend.device(),
+        )?;
+        let draw = |sample| Draw::SamplerNoise {
+            trajectory: sample as u64,
+            cycle: step,
+            member: u64::MAX,
+        };
+        let mut streams: Vec<_> = (first..first + episodes.len() / SHARD)
+            .map(|i| self.seed.stream(draw(i)))
+            .collect();
+        let levels = streams.iter_mut().flat_map(|stream| {
+            let level = NoiseLevel::at_angle(stream.random_range(0.0..=FRAC_PI_2));
+            [level.signal as f32, level.noise as f32]
+        });
+        let levels = Tensor::from_iter(levels, backend.device())?.reshape(((), 2))?;
+        let inputs = [state.clone(), warm, self.data.gather(&picks)?, levels].map(Ok);
+        let noise = self
+            .corrector
+            .noise_shapes()
+            .map(|shape| white_noise(&mut streams, shape, backend));
+        inputs.into_iter().chain(noise).collect()
+    }
+
+    /// The spectra of the true `fields`, and the evidence from observing them.
+    fn observe(&self, state: &Tensor, fields: &Tensor) -> candle::Result<(Tensor, Evidence)> {
+        let Prior { fine, coarse, .. } = &self.prior;
+        let truth = fine.forward(fields)?;
+        let (evidence, _) = self.prior.evidence(state, &fine.resize(&truth, coarse)?)?;
+        Ok((truth, evidence))
+    }
+
+    /// The index in `states` of the first shard of `step`.
+    fn first_state(&self, step: u64) -> usize {
+        (step % TURNS as u64) as usize * self.states.len() / TURNS
+    }
+}
+
+impl Objective for ClosedLoop<'_> {
+    fn batch(&mut self, step: u64) -> whorls_nn::Result<Vec<Vec<Tensor>>> {
+        let (shard, first) = (self.data.shard(self.batch, SHARD), self.first_state(step));
+        let mut stream = self.seed.stream(Draw::Batch { step });
+        let turn = first * shard..first * shard + self.batch;
+        for index in turn.clone() {
+            self.episodes[index] = self.advance(self.episodes[index], &mut stream);
+        }
+        let shards = self.episodes[turn]
+            .chunks(shard)
+            .zip(&self.states[first..])
+            .enumerate();
+        let shards = shards
+            .map(|(i, (episodes, state))| self.shard(step, state, episodes, i * shard / SHARD));
+        Ok(shards.collect::<candle::Result<_>>()?)
+    }
+
+    fn loss(&self, shard: &[Tensor]) -> candle::Result<Outcome> {
+        let [state, warm, fields, levels, noise @ ..] = shard else {
+            candle::bail!("a shard of the corrector lacks an input");
+        };
+        let (truth, evidence) = self.observe(&scale_rows(state, warm)?, fields)?;
+        let (mean, mean_loss) = self.corrector.mean_loss(&evidence, &truth)?;
+        let evidence = evidence.after(mean)?;
+        let sampled = |x: &Tensor| x.narrow(0, 0, levels.dim(0)?);
+        let part = evidence
+            .to_vec()
+            .iter()
+            .map(sampled)
+            .collect::<candle::Result<Vec<_>>>()?;
+        let sampler_loss = self.corrector.sample_loss(
+            &Evidence::from_slice(&part),
+            &sampled(&truth)?,
+            Noising { levels, noise },
+        )?;
+        Ok(Outcome {
+            loss: (mean_loss + (sampler_loss * SAMPLER_WEIGHT)?)?,
+            carried: vec![evidence.state()?],
+        })
+    }
+
+    fn carry(&mut self, step: u64, carried: Vec<Tensor>) {
+        let first = self.first_state(step);
+        self.states[first..][..carried.len()].clone_from_slice(&carried);
+    }
+
+    /// The mean RMSE of the filter on the held-out stretches, from a cold start.
+    fn validate(&self, weights: &Arrays) -> whorls_nn::Result<f64> {
+        let (corrector, _) =
+            Parameters::build(Origin::Stored(weights), self.data.backend, |builder| {
+                Corrector::new(builder, &self.grids, self.config, &self.data.scales)
+            })?;
+        let stretches = &self.data.split.validation;
+        let (mut state, mut errors) = (self.prior.cold_start(stretches.len())?, Vec::new());
+        for offset in 0..stretches[0].times.len() {
+            let picks = stretches.iter().map(|run| Pick {
+                trajectory: run.trajectory,
+                time: run.times.start + offset,
+                pose: Pose::default(),
+            });
+            let fields = self.data.gather(&picks.collect::<Vec<_>>())?;
+            let (_, evidence) = self.observe(&state, &fields)?;
+            let mean = corrector.mean(&evidence)?;
+            errors.push(mean_square(&(self.prior.fine.inverse(&mean)? - fields)?, 1)?.sqrt()?);
+            state = evidence.after(mean)?.state()?;
+        }
+        let error = Tensor::cat(&errors, 0)?.mean_all()?.to_scalar::<f32>()?;
+        Ok(f64::from(error) * self.data.scales.deviation)
+    }
+
+    fn state(&self) -> whorls_nn::Result<Arrays> {
+        // Two floats hold a count below 2⁴⁸ exactly.
+        let counts = self
+            .episodes
+            .iter()
+            .flat_map(|e| [e.stretch, e.time, e.age, e.symmetry, e.shift[0], e.shift[1]]);
+        let halves: Vec<_> = counts
+            .map(|n| [(n >> 24) as f32, (n & 0xff_ffff) as f32])
+            .collect();
+        Ok(Arrays::from([
+            ("pool.episodes".into(), Array2::from(halves).into_dyn()),
+            (
+                "pool.states".into(),
+                download(&Tensor::stack(&self.states, 0)?.flatten_to(1)?)?,
+            ),
+        ]))
+    }
+
+    fn restore(&mut self, arrays: &Arrays) -> whorls_nn::Result<()> {
+        let halves = stored(arrays, "pool.episodes", &[6 * self.episodes.len(), 2])?;
+        let mut counts = halves
+            .rows()
+            .into_iter()
+            .map(|pair| (pair[0] as usize) << 24 | pair[1] as usize);
+        for episode in &mut self.episodes {
+            let [stretch, time, age, symmetry, dy, dx] =
+                std::array::from_fn(|_| counts.next().unwrap_or(0));
+            *episode = Episode {
+                stretch,
+                time,
+                age,
+                symmetry,
+                shift: [dy, dx],
+            };
+        }
+        let shape = [&[self.episodes.len()], &self.states[0].dims()[1..]].concat();
+        let states = self
+            .data
+            .backend
+            .upload(stored(arrays, "pool.states", &shape)?.view())?;
+        self.states = states.chunk(self.states.len(), 0)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,177 @@
+//! Training the forecaster to step from one true frame to the next.
+
+use whorls_nn::candle::{self, Tensor};
+use whorls_nn::ops::{Fourier, filter};
+use whorls_nn::{Arrays, GatedDynamics, GatedOperator, Objective, Origin, Outcome, Parameters};
+use whorls_spectral::{Draw, Seed};
+
+use super::data::{Dataset, Pick};
+use super::symmetry::Pose;
+use super::{Recipe, Symmetry};
+use crate::cascade::{Corrector, mask, variance};
+use crate::model::dynamics;
+use crate::{CascadeConfig, Result};
+
+/// Pairs of frames that validation and the test of each symmetry use.
+const HELD_OUT_PAIRS: usize = 8;
+/// The part of its skill that the forecaster may lose under a symmetry of the flow.
+const SYMMETRY_TOLERANCE: f64 = 0.03;
+
+pub(super) struct OneStep<'a> {
+    data: &'a Dataset<'a>,
+    config: &'a CascadeConfig,
+    operator: GatedOperator,
+    fine: Fourier,
+    /// High-pass filters on the forecaster's grid, one for each scale that the loss weighs.
+    high_passes: Tensor,
+    seed: Seed,
+    batch: usize,
+}
+
+impl<'a> OneStep<'a> {
+    pub fn new(
+        data: &'a Dataset<'a>,
+        config: &'a CascadeConfig,
+        recipe: &Recipe,
+    ) -> Result<(Self, Parameters)> {
+        let (operator, parameters) =
+            Parameters::build(Origin::Random(recipe.seed), data.backend, |builder| {
+                GatedOperator::new(builder, &config.forecaster)
+            })?;
+        let (own, mut below) = (
+            Fourier::new(config.forecaster.grid),
+            Corrector::grids(config)?,
+        );
+        below.truncate(3.min(below.len() - 1));
+        below.insert(0, config.grid.resized(1, 1)?);
+        let high_passes = below
+            .iter()
+            .map(|&grid| mask(&own, [grid, own.grid()], data.backend.device()));
+        let high_passes = Tensor::cat(&high_passes.collect::<candle::Result<Vec<_>>>()?, 0)?;
+        let (fine, batch) = (Fourier::new(config.grid), recipe.batch / 4);
+        Ok((
+            Self {
+                data,
+                config,
+                operator,
+                fine,
+                high_passes,
+                seed: recipe.seed,
+                batch,
+            },
+            parameters,
+        ))
+    }
+
+    /// The transformations of the data that the forecaster with `weights` predicts as well as the
+    /// data itself. One that has learned too little to tell confirms only the identity.
+    pub fn symmetries(&self, weights: &Arrays) -> Result<Vec<Symmetry>> {
+        let dynamics = dynamics(self.config, weights, self.data.backend)?;
+        let error = |symmetry| self.held_out_error(&dynamics, symmetry, |x| dynamics.forecast(x));
+        let identity = Symmetry::default();
+        let (own, persistence) = (
+            error(identity)?,
+            self.held_out_error(&dynamics, identity, |x| Ok(x.clone()))?,
+        );
+        let mut confirmed = vec![identity];
+        for symmetry in Symmetry::candidates(self.config.grid).skip(1) {
+            if own < 0.5 * persistence
+                && error(symmetry)? - own < SYMMETRY_TOLERANCE * (persistence - own)
+            {
+                confirmed.push(symmetry);
+            }
+        }
+        Ok(confirmed)
+    }
+
+    /// The frames of `picks`, and their successors.
+    fn pairs(&self, picks: &[Pick]) -> candle::Result<Vec<Tensor>> {
+        let next: Vec<_> = picks
+            .iter()
+            .map(|&pick| Pick {
+                time: pick.time + 1,
+                ..pick
+            })
+            .collect();
+        Ok(vec![self.data.gather(picks)?, self.data.gather(&next)?])
+    }
+
+    /// The mean square error of `forecast` on each of the `pairs` after each high-pass filter.
+    fn errors(
+        &self,
+        own: &Fourier,
+        pairs: &[Tensor],
+        forecast: impl Fn(&Tensor) -> candle::Result<Tensor>,
+    ) -> candle::Result<Tensor> {
+        let spectra = |fields| self.fine.resize(&self.fine.forward(fields)?, own);
+        let error = (forecast(&spectra(&pairs[0])?)? - spectra(&pairs[1])?)?;
+        variance(&filter(&error, &self.high_passes)?)
+    }
+
+    /// The mean square error on held-out frames, without their largest scales, which are the ones
+    /// that an unknown forcing drives.
+    fn held_out_error(
+        &self,
+        dynamics: &GatedDynamics,
+        symmetry: Symmetry,
+        forecast: impl Fn(&Tensor) -> candle::Result<Tensor>,
+    ) -> candle::Result<f64> {
+        let stretches = self
+            .data
+            .split
+            .validation
+            .iter()
+            .cycle()
+            .take(HELD_OUT_PAIRS);
+        let picks: Vec<_> = stretches
+            .enumerate()
+            .map(|(i, run)| Pick {
+                trajectory: run.trajectory,
+                time: run.times.start + i * (run.times.len() - 1) / HELD_OUT_PAIRS,
+                pose: Pose {
+                    symmetry,
+                    shift: [0, 0],
+                },
+            })
+            .collect();
+        let errors = self.errors(dynamics.fourier(), &self.pairs(&picks)?, forecast)?;
+        Ok(errors.mean(0)?.get(1)?.to_scalar::<f32>()?.into())
+    }
+}
+
+impl Objective for OneStep<'_> {
+    fn batch(&mut self, step: u64) -> whorls_nn::Result<Vec<Vec<Tensor>>> {
+        let (mut stream, split) = (self.seed.stream(Draw::Batch { step }), &self.data.split);
+        let picks: Vec<_> = (0..self.batch)
+            .map(|_| {
+                let (stretch, time) = split.draw(&mut stream);
+                Pick {
+                    trajectory: split.training[stretch].trajectory,
+                    time,
+                    pose: Pose::default(),
+                }
+            })
+            .collect();
+        let shards = picks.chunks(self.data.shard(self.batch, 1));
+        Ok(shards
+            .map(|picks| self.pairs(picks))
+            .collect::<candle::Result<_>>()?)
+    }
+
+    /// The mean log error over the high-pass filters, so that weak small scales count as well.
+    fn loss(&self, shard: &[Tensor]) -> candle::Result<Outcome> {
+        let dynamics = self.operator.dynamics()?;
+        let errors = self.errors(dynamics.fourier(), shard, |x| dynamics.forecast(x))?;
+        Ok(Outcome {
+            loss: (errors + 1e-10)?.log()?.mean_all()?,
+            carried: Vec::new(),
+        })
+    }
+
+    fn validate(&self, weights: &Arrays) -> whorls_nn::Result<f64> {
+        let dynamics = dynamics(self.config, weights, self.data.backend)?;
+        let error =
+            self.held_out_error(&dynamics, Symmetry::default(), |x| dynamics.forecast(x))?;
+        Ok(error.sqrt() * self.data.scales.deviation)
+    }
+}

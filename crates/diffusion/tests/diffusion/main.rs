@@ -1,0 +1,3 @@
+//! The samplers, on data whose denoiser is known exactly.
+
+mod flow;

@@ -1,0 +1,70 @@
+//! Where tensors live, and moving arrays there and back.
+
+use candle_core::Tensor;
+use ndarray::{ArrayD, ArrayView, Dimension};
+use serde::{Deserialize, Serialize};
+use whorls_spectral::Device;
+
+use crate::{NnError, Result};
+
+/// The arithmetic of convolutions on a GPU. Weights, activations and all other work stay `f32`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Precision {
+    /// Single precision throughout, as on the CPU.
+    F32,
+    /// Products with 10-bit mantissas, summed in `f32`.
+    #[default]
+    Tf32,
+    /// Products with 7-bit mantissas, summed in `f32`.
+    Bf16,
+}
+
+/// An open device.
+#[derive(Debug, Clone)]
+pub struct Backend {
+    device: candle_core::Device,
+    precision: Precision,
+}
+
+impl Backend {
+    /// The CPU.
+    pub fn cpu() -> Self {
+        Self {
+            device: candle_core::Device::Cpu,
+            precision: Precision::F32,
+        }
+    }
+
+    /// Opens `device`. The CPU computes in `f32` whatever the `precision`.
+    pub fn new(device: Device, _precision: Precision) -> Result<Self> {
+        match device {
+            Device::Cpu => Ok(Self::cpu()),
+            Device::Cuda => Err(NnError::NoCuda),
+        }
+    }
+
+    /// candle's handle of the device.
+    pub fn device(&self) -> &candle_core::Device {
+        &self.device
+    }
+
+    /// The arithmetic of convolutions.
+    pub fn precision(&self) -> Precision {
+        self.precision
+    }
+
+    /// Copies `array` to the device.
+    pub fn upload<D: Dimension>(&self, array: ArrayView<f32, D>) -> candle_core::Result<Tensor> {
+        match array.as_slice() {
+            Some(values) => Tensor::from_slice(values, array.shape(), &self.device),
+            None => self.upload(array.as_standard_layout().view()),
+        }
+    }
+}
+
+/// Copies `tensor` to the host.
+pub fn download(tensor: &Tensor) -> candle_core::Result<ArrayD<f32>> {
+    let values = tensor.flatten_all()?.to_vec1()?;
+    ArrayD::from_shape_vec(tensor.dims(), values).map_err(candle_core::Error::wrap)
+}

@@ -1,0 +1,80 @@
+//! What can go wrong with a network.
+
+/// An error from building, running or training a network.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum NnError {
+    /// A tensor operation failed.
+    #[error("{}", first_line(.0))]
+    Tensor(#[from] candle_core::Error),
+    /// The stored weights lack a tensor.
+    #[error("the tensor `{0}` is missing")]
+    MissingTensor(String),
+    /// The stored weights hold a tensor that the network has no place for.
+    #[error("the tensor `{0}` belongs to no layer")]
+    ExtraTensor(String),
+    /// A stored tensor does not fit its layer.
+    #[error("the tensor `{name}` has shape {found:?}, but its layer needs {expected:?}")]
+    WrongShape {
+        /// The tensor's name.
+        name: String,
+        /// The shape that was stored.
+        found: Vec<usize>,
+        /// The shape that the configuration implies.
+        expected: Vec<usize>,
+    },
+    /// A setting is outside its range.
+    #[error("{name} is {value}, but must be {allowed}")]
+    Setting {
+        /// What the setting is called.
+        name: &'static str,
+        /// Its value.
+        value: String,
+        /// The values that it may take.
+        allowed: String,
+    },
+    /// The loss stopped being finite.
+    #[error("training diverged at step {step}: the loss is not finite; lower the learning rate")]
+    Diverged {
+        /// The step at which training stopped.
+        step: u64,
+    },
+    /// A trainer's saved state cannot be read.
+    #[error("the saved training state is damaged: {0}")]
+    State(#[from] serde_json::Error),
+    /// CUDA was asked of a build without it.
+    #[error("this build has no CUDA support; rebuild with `--features cuda`")]
+    NoCuda,
+}
+
+/// The result of an operation on a network.
+pub type Result<T> = std::result::Result<T, NnError>;
+
+impl NnError {
+    /// Refuses a `value` of the setting `name` that is outside `range`.
+    pub fn check<T: PartialOrd + std::fmt::Display>(
+        name: &'static str,
+        value: T,
+        range: std::ops::RangeInclusive<T>,
+    ) -> Result<()> {
+        if range.contains(&value) {
+            return Ok(());
+        }
+        let allowed = format!("between {} and {}", range.start(), range.end());
+        Err(Self::Setting {
+            name,
+            value: value.to_string(),
+            allowed,
+        })
+    }
+}
+
+/// candle appends context and a backtrace on further lines.
+fn first_line(error: &candle_core::Error) -> String {
+    error
+        .to_string()
+        .lines()
+        .next()
+        .unwrap_or_default()
+        .to_owned()
+}

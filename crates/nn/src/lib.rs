@@ -1,0 +1,43 @@
+//! Networks for periodic fields, on candle's tensors and automatic differentiation.
+//!
+//! - [`ops`] holds the hot operations, each with its own forward and backward kernels.
+//! - [`GatedOperator`] and [`Unet`] are networks made of them. One constructor both initialises
+//!   and loads a network, through [`Parameters::build`].
+//! - [`Trainer`] minimises any [`Objective`] with [`AdamW`], and resumes exactly.
+//!
+//! ```
+//! use whorls_nn::candle::{DType, Module, Tensor};
+//! use whorls_nn::{Backend, Conv, Origin, Parameters};
+//! use whorls_spectral::Seed;
+//!
+//! let backend = Backend::cpu();
+//! let (layer, parameters) = Parameters::build(Origin::Random(Seed::new(0)), &backend, |builder| {
+//!     Conv::new(builder, "layer", [3, 3], [2, 4], 1.0)
+//! })?;
+//! let image = Tensor::ones((1, 8, 6, 2), DType::F32, backend.device())?;
+//! let gradient = parameters.gradient(&layer.forward(&image)?.mean_all()?)?;
+//! assert_eq!(gradient.dims(), [3 * 3 * 2 * 4 + 4]);
+//! # Ok::<(), whorls_nn::NnError>(())
+//! ```
+
+mod backend;
+mod error;
+mod gated;
+mod layers;
+pub mod ops;
+mod optimizer;
+mod parameters;
+mod replay;
+mod trainer;
+mod unet;
+
+pub use backend::{Backend, Precision, download};
+pub use candle_core as candle;
+pub use error::{NnError, Result};
+pub use gated::{GatedConfig, GatedDynamics, GatedOperator};
+pub use layers::{Conv, Linear};
+pub use optimizer::AdamW;
+pub use parameters::{Arrays, Builder, Init, Origin, Parameters, stored};
+pub use replay::Replay;
+pub use trainer::{Budget, Objective, Outcome, Progress, Trainer};
+pub use unet::{Extent, Unet, UnetConfig, window};

@@ -1,0 +1,125 @@
+//! The one bridge between our kernels and candle's custom-op traits.
+
+use candle_core::{
+    CpuStorage, CustomOp1, CustomOp2, CustomOp3, Layout, Result, Shape, Tensor, bail,
+};
+
+/// A function from `N` contiguous `f32` arrays to one. Its caller has checked their shapes.
+pub(crate) trait Kernel<const N: usize>: Send + Sync + 'static {
+    const NAME: &'static str;
+
+    /// Fills `out`, which starts as zeros.
+    fn cpu(&self, inputs: [&[f32]; N], out: &mut [f32]) -> Result<()>;
+
+    /// The gradient of each input, given that of the output. `None` where none is needed.
+    fn backward(&self, _inputs: [&Tensor; N], _grad: &Tensor) -> Result<[Option<Tensor>; N]> {
+        Err(candle_core::Error::BackwardNotSupported { op: Self::NAME })
+    }
+}
+
+/// Runs `kernel` on the device of its inputs, and records it for backpropagation.
+pub(crate) fn launch<const N: usize, K: Kernel<N>>(
+    kernel: K,
+    inputs: [&Tensor; N],
+    shape: impl Into<Shape>,
+) -> Result<Tensor>
+where
+    Op<K>: Apply<N>,
+{
+    let shape = shape.into();
+    if shape.elem_count() == 0 || inputs.iter().any(|input| input.elem_count() == 0) {
+        bail!("{} was given an empty tensor", K::NAME);
+    }
+    Op { kernel, shape }.apply(inputs)
+}
+
+/// The gradient of `input`, computed only if it leads back to a variable.
+pub(crate) fn if_tracked(
+    input: &Tensor,
+    gradient: impl FnOnce() -> Result<Tensor>,
+) -> Result<Option<Tensor>> {
+    input.track_op().then(gradient).transpose()
+}
+
+/// Splits the flat output of a kernel that computes two gradients, shaped like `like`.
+pub(crate) fn unpack(packed: &Tensor, like: [&Tensor; 2]) -> Result<[Option<Tensor>; 2]> {
+    let part = |start, like: &Tensor| {
+        packed
+            .narrow(0, start, like.elem_count())?
+            .reshape(like.shape())
+    };
+    Ok([
+        Some(part(0, like[0])?),
+        Some(part(like[0].elem_count(), like[1])?),
+    ])
+}
+
+/// A kernel with the shape of its output.
+pub(crate) struct Op<K> {
+    kernel: K,
+    shape: Shape,
+}
+
+impl<K> Op<K> {
+    fn on_cpu<const N: usize>(
+        &self,
+        inputs: [(&CpuStorage, &Layout); N],
+    ) -> Result<(CpuStorage, Shape)>
+    where
+        K: Kernel<N>,
+    {
+        let mut slices = [&[][..]; N];
+        for (slice, (storage, layout)) in slices.iter_mut().zip(inputs) {
+            *slice = &storage.as_slice()?[layout.start_offset()..][..layout.shape().elem_count()];
+        }
+        let mut out = vec![0.0; self.shape.elem_count()];
+        self.kernel.cpu(slices, &mut out)?;
+        Ok((CpuStorage::F32(out), self.shape.clone()))
+    }
+}
+
+/// Selects candle's trait for `N` inputs.
+pub(crate) trait Apply<const N: usize> {
+    fn apply(self, inputs: [&Tensor; N]) -> Result<Tensor>;
+}
+
+macro_rules! custom_op {
+    ($n:literal, $custom:ident, $apply:ident, $grads:ty, $(($x:ident, $layout:ident)),+) => {
+        impl<K: Kernel<$n>> $custom for Op<K> {
+            fn name(&self) -> &'static str {
+                K::NAME
+            }
+
+            fn cpu_fwd(
+                &self,
+                $($x: &CpuStorage, $layout: &Layout),+
+            ) -> Result<(CpuStorage, Shape)> {
+                self.on_cpu([$(($x, $layout)),+])
+            }
+
+            fn bwd(&self, $($x: &Tensor,)+ _: &Tensor, grad: &Tensor) -> Result<$grads> {
+                let [$($x),+] = self.kernel.backward([$($x),+], grad)?;
+                Ok(($($x.map(|gradient| gradient.detach())),+))
+            }
+        }
+
+        impl<K: Kernel<$n>> Apply<$n> for Op<K> {
+            fn apply(self, [$($x),+]: [&Tensor; $n]) -> Result<Tensor> {
+                Tensor::$apply($(&$x.contiguous()?,)+ self)
+            }
+        }
+    };
+}
+
+type Grad = Option<Tensor>;
+custom_op!(1, CustomOp1, apply_op1, Grad, (a, la));
+custom_op!(2, CustomOp2, apply_op2, (Grad, Grad), (a, la), (b, lb));
+custom_op!(
+    3,
+    CustomOp3,
+    apply_op3,
+    (Grad, Grad, Grad),
+    (a, la),
+    (b, lb),
+    (c, lc)
+);

@@ -1,0 +1,45 @@
+//! Run-time vectorisation and work splitting for pointwise loops.
+
+use rayon::prelude::*;
+
+/// The number of values below which handing work to another thread costs more than it saves.
+pub(crate) const GRAIN: usize = 1 << 15;
+
+/// Compiles `work` for the widest vectors of this processor. Mark the closure `#[inline(always)]`.
+#[inline(always)]
+pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(work)
+}
+
+/// Calls `work(index, row)` on each row of `out`, vectorised and in parallel.
+/// Mark the closure `#[inline(always)]`.
+pub(crate) fn for_each_row<T: Send>(
+    out: &mut [T],
+    length: usize,
+    work: impl Fn(usize, &mut [T]) + Sync,
+) {
+    out.par_chunks_mut(length)
+        .with_min_len(GRAIN.div_ceil(length))
+        .enumerate()
+        .for_each(|(index, row)| {
+            vectorized(
+                #[inline(always)]
+                || work(index, row),
+            )
+        });
+}
+
+/// `1 / (1 + e⁻ˣ)` to a relative error of 1e-6, without branches or calls, so that it vectorises.
+#[inline(always)]
+pub(crate) fn sigmoid(x: f32) -> f32 {
+    // Adding 1.5 · 2²³ rounds to an integer and leaves it in the low bits.
+    const ROUND: f32 = 12_582_912.0;
+    let exponent = (-x * std::f32::consts::LOG2_E).clamp(-60.0, 60.0);
+    let rounded = exponent + ROUND;
+    let r = (exponent - (rounded - ROUND)) * std::f32::consts::LN_2;
+    let series = [1. / 120., 1. / 24., 1. / 6., 0.5, 1.0, 1.0]
+        .iter()
+        .fold(1.0 / 720.0, |sum, coefficient| sum * r + coefficient);
+    let power = f32::from_bits(rounded.to_bits().wrapping_add(127) << 23);
+    1.0 / (1.0 + series * power)
+}

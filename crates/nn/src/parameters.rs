@@ -1,0 +1,180 @@
+//! A network's weights: drawn or loaded by the one constructor that uses them.
+
+use std::collections::BTreeMap;
+
+use candle_core::{Tensor, Var};
+use ndarray::ArrayD;
+use whorls_spectral::{Draw, Seed};
+
+use crate::{Backend, NnError, Result, download};
+
+/// Named arrays on the host, as they are saved.
+pub type Arrays = BTreeMap<String, ArrayD<f32>>;
+
+/// How a new tensor is filled.
+#[derive(Debug, Clone, Copy)]
+pub enum Init<'a> {
+    /// Independent normal values with this standard deviation.
+    Normal(f64),
+    /// These values, repeated to fill the tensor.
+    Values(&'a [f32]),
+}
+
+impl Init<'_> {
+    /// All zeros.
+    pub const ZERO: Self = Self::Values(&[0.0]);
+}
+
+/// Where a network's weights come from.
+#[derive(Clone, Copy)]
+pub enum Origin<'a> {
+    /// Fresh weights, to be trained.
+    Random(Seed),
+    /// Finished weights. They get no gradients, so using them records nothing.
+    Stored(&'a Arrays),
+}
+
+/// Hands tensors to a network's constructor, and remembers them.
+pub struct Builder<'a> {
+    origin: Origin<'a>,
+    backend: &'a Backend,
+    names: Vec<String>,
+    variables: Vec<Var>,
+}
+
+impl Builder<'_> {
+    /// The device that the network is built on.
+    pub fn backend(&self) -> &Backend {
+        self.backend
+    }
+
+    /// The tensor called `name`.
+    pub fn tensor(&mut self, name: &str, shape: &[usize], init: Init) -> Result<Tensor> {
+        let tensor = match self.origin {
+            Origin::Stored(arrays) => self.backend.upload(stored(arrays, name, shape)?.view())?,
+            Origin::Random(seed) => {
+                let count = shape.iter().product();
+                let values = match init {
+                    Init::Values(values) => values.iter().copied().cycle().take(count).collect(),
+                    Init::Normal(deviation) => {
+                        let tensor = self.names.len() as u64;
+                        let mut stream = seed.stream(Draw::Weights { tensor });
+                        (0..count)
+                            .map(|_| (deviation * stream.normal()) as f32)
+                            .collect()
+                    }
+                };
+                let variable = Var::from_vec::<_, f32>(values, shape, self.backend.device())?;
+                self.variables.push(variable.clone());
+                variable.into_inner()
+            }
+        };
+        self.names.push(name.to_owned());
+        Ok(tensor)
+    }
+}
+
+/// The array called `name`, which must have `shape`.
+pub fn stored<'a>(arrays: &'a Arrays, name: &str, shape: &[usize]) -> Result<&'a ArrayD<f32>> {
+    let array = arrays
+        .get(name)
+        .ok_or_else(|| NnError::MissingTensor(name.to_owned()))?;
+    if array.shape() != shape {
+        return Err(NnError::WrongShape {
+            name: name.to_owned(),
+            found: array.shape().to_vec(),
+            expected: shape.to_vec(),
+        });
+    }
+    Ok(array)
+}
+
+/// The trainable tensors of a network, in the order that its constructor asked for them.
+pub struct Parameters {
+    named: Vec<(String, Var)>,
+}
+
+impl Parameters {
+    /// Runs the constructor `build`. Stored weights must be exactly those that it asks for, and
+    /// leave the parameters empty.
+    pub fn build<N>(
+        origin: Origin,
+        backend: &Backend,
+        build: impl FnOnce(&mut Builder) -> Result<N>,
+    ) -> Result<(N, Self)> {
+        let mut builder = Builder {
+            origin,
+            backend,
+            names: Vec::new(),
+            variables: Vec::new(),
+        };
+        let network = build(&mut builder)?;
+        if let Origin::Stored(arrays) = origin
+            && let Some(extra) = arrays.keys().find(|name| !builder.names.contains(name))
+        {
+            return Err(NnError::ExtraTensor(extra.clone()));
+        }
+        let named = builder.names.into_iter().zip(builder.variables).collect();
+        Ok((network, Self { named }))
+    }
+
+    /// Each tensor with its name.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Var)> {
+        self.named.iter().map(|(name, var)| (name.as_str(), var))
+    }
+
+    /// The number of trainable values.
+    pub fn count(&self) -> usize {
+        self.iter().map(|(_, var)| var.elem_count()).sum()
+    }
+
+    /// All values as one vector.
+    pub fn flatten(&self) -> candle_core::Result<Tensor> {
+        self.concatenate(|_, var| Ok(var.detach()))
+    }
+
+    /// The gradient of `loss` as one vector. A parameter that it does not reach is an error.
+    pub fn gradient(&self, loss: &Tensor) -> candle_core::Result<Tensor> {
+        let gradients = loss.backward()?;
+        self.concatenate(|name, var| match gradients.get(var) {
+            Some(gradient) => Ok(gradient.detach()),
+            None => candle_core::bail!("the loss does not depend on the parameter `{name}`"),
+        })
+    }
+
+    /// Overwrites every tensor from a vector laid out as by [`Self::flatten`].
+    pub fn assign(&self, flat: &Tensor) -> candle_core::Result<()> {
+        self.split(flat)
+            .try_for_each(|(_, var, part)| var.set(&part?))
+    }
+
+    /// A vector laid out as by [`Self::flatten`], as named arrays.
+    pub fn name(&self, flat: &Tensor) -> candle_core::Result<Arrays> {
+        let flat = flat.to_device(&candle_core::Device::Cpu)?;
+        let parts = self.split(&flat);
+        parts
+            .map(|(name, _, part)| Ok((name.to_owned(), download(&part?)?)))
+            .collect()
+    }
+
+    fn concatenate(
+        &self,
+        part: impl Fn(&str, &Var) -> candle_core::Result<Tensor>,
+    ) -> candle_core::Result<Tensor> {
+        let parts = self
+            .iter()
+            .map(|(name, var)| part(name, var)?.flatten_all());
+        Tensor::cat(&parts.collect::<candle_core::Result<Vec<_>>>()?, 0)
+    }
+
+    fn split(
+        &self,
+        flat: &Tensor,
+    ) -> impl Iterator<Item = (&str, &Var, candle_core::Result<Tensor>)> {
+        self.iter().scan(0, move |start, (name, var)| {
+            let part = flat.narrow(0, *start, var.elem_count());
+            *start += var.elem_count();
+            Some((name, var, part.and_then(|part| part.reshape(var.shape()))))
+        })
+    }
+}

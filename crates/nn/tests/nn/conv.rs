@@ -1,0 +1,70 @@
+use whorls_nn::Precision;
+use whorls_nn::candle::{Result, Tensor};
+use whorls_nn::ops::conv;
+
+use crate::support::{assert_close, check_gradients, random};
+
+/// `[batch, y, x, inputs, outputs, height, width]`. They cover every tile shape, partial vectors,
+/// windows wider than the grid, one row, and several strips.
+pub const CASES: [[usize; 7]; 8] = [
+    [2, 5, 7, 3, 4, 3, 3],
+    [1, 6, 9, 17, 33, 3, 3],
+    [3, 4, 10, 16, 64, 1, 1],
+    [2, 1, 21, 5, 80, 1, 3],
+    [2, 2, 1, 2, 1, 3, 5],
+    [1, 9, 8, 48, 24, 3, 3],
+    [2, 37, 45, 4, 16, 3, 3],
+    [1, 1, 1, 7, 9, 1, 1],
+];
+
+pub fn inputs([batch, ny, nx, c, o, h, w]: [usize; 7]) -> [Tensor; 3] {
+    [
+        random(&[batch, ny, nx, c], 1),
+        random(&[h, w, c, o], 2),
+        random(&[o], 3),
+    ]
+}
+
+/// The definition: a sum of shifted images, each times one tap.
+fn plain([x, weight, bias]: &[Tensor; 3]) -> Result<Tensor> {
+    let (h, w, _, _) = weight.dims4()?;
+    let mut sum = bias.clone();
+    for (j, i) in (0..h).flat_map(|j| (0..w).map(move |i| (j, i))) {
+        let shifted = x
+            .roll((h / 2) as i32 - j as i32, 1)?
+            .roll((w / 2) as i32 - i as i32, 2)?;
+        sum = shifted
+            .contiguous()?
+            .broadcast_matmul(&weight.get(j)?.get(i)?)?
+            .broadcast_add(&sum)?;
+    }
+    Ok(sum)
+}
+
+#[test]
+fn convolution_matches_its_definition() -> Result<()> {
+    for x in CASES.map(inputs) {
+        assert_close(
+            &conv(&x[0], &x[1], &x[2], Precision::F32)?,
+            &plain(&x)?,
+            2e-6,
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn convolution_gradients_match_finite_differences() {
+    for x in CASES.map(inputs) {
+        check_gradients(&x, |x| conv(&x[0], &x[1], &x[2], Precision::F32));
+    }
+}
+
+#[test]
+fn mismatched_shapes_are_errors() {
+    let [x, weight, bias] = inputs(CASES[0]);
+    assert!(conv(&x, &random(&[2, 3, 3, 4], 0), &bias, Precision::F32).is_err());
+    assert!(conv(&x, &random(&[3, 3, 2, 4], 0), &bias, Precision::F32).is_err());
+    assert!(conv(&x, &weight, &random(&[5], 0), Precision::F32).is_err());
+    assert!(conv(&random(&[0, 5, 7, 3], 0), &weight, &bias, Precision::F32).is_err());
+}

@@ -1,0 +1,134 @@
+use approx::assert_relative_eq;
+use whorls_io::Archive;
+use whorls_nn::candle::{self, Tensor};
+use whorls_nn::{
+    AdamW, Arrays, Backend, Budget, Init, NnError, Objective, Origin, Outcome, Parameters, Result,
+    Trainer,
+};
+use whorls_spectral::Seed;
+
+use crate::support::random;
+
+const OPTIMIZER: AdamW = AdamW {
+    learning_rate: 0.1,
+    warm_up: 4,
+    betas: [0.9, 0.99],
+    weight_decay: 0.1,
+    clip: 2.0,
+    ema: 0.9999,
+};
+
+/// `|w − target|² / 2`, for targets that scatter about 3.
+struct Quadratic {
+    weights: Tensor,
+    scatter: f64,
+    /// Steps at which the targets are NaN.
+    poisoned: std::ops::Range<u64>,
+}
+
+impl Objective for Quadratic {
+    fn batch(&mut self, step: u64) -> Result<Vec<Vec<Tensor>>> {
+        let centre = if self.poisoned.contains(&step) {
+            f64::NAN
+        } else {
+            3.0
+        };
+        (0..2)
+            .map(|shard| {
+                Ok(vec![
+                    random(&[1], 2 * step + shard).affine(self.scatter, centre)?,
+                ])
+            })
+            .collect()
+    }
+
+    fn loss(&self, shard: &[Tensor]) -> candle::Result<Outcome> {
+        let loss = ((&self.weights - &shard[0])?.sqr()?.sum_all()? / 2.0)?;
+        Ok(Outcome {
+            loss,
+            carried: Vec::new(),
+        })
+    }
+
+    fn validate(&self, weights: &Arrays) -> Result<f64> {
+        Ok(f64::from(weights["w"][0] - 3.0).abs())
+    }
+}
+
+fn trainer(steps: u64, scatter: f64, poisoned: std::ops::Range<u64>) -> Result<Trainer<Quadratic>> {
+    let backend = Backend::cpu();
+    let (weights, parameters) = Parameters::build(Origin::Random(Seed::new(0)), &backend, |b| {
+        b.tensor("w", &[1], Init::ZERO)
+    })?;
+    Trainer::new(
+        Quadratic {
+            weights,
+            scatter,
+            poisoned,
+        },
+        parameters,
+        OPTIMIZER,
+        Budget::Steps(steps),
+        &backend,
+    )
+}
+
+fn finish(mut trainer: Trainer<Quadratic>) -> Result<Trainer<Quadratic>> {
+    while !trainer.finished() {
+        trainer.step()?;
+    }
+    Ok(trainer)
+}
+
+#[test]
+fn steps_follow_adamw_with_warm_up_cosine_clipping_and_averaging() -> Result<()> {
+    let (mut w, mut m, mut v, mut average) = (0.0f64, 0.0, 0.0, 0.0);
+    for step in 0..40 {
+        let n = f64::from(step + 1);
+        let rate = 0.1
+            * (n / 4.0).min(1.0)
+            * (0.5 + 0.5 * (std::f64::consts::PI * f64::from(step) / 40.0).cos());
+        let g = (w - 3.0).clamp(-2.0, 2.0);
+        (m, v) = (0.9 * m + 0.1 * g, 0.99 * v + 0.01 * g * g);
+        w -= rate * (m / (1.0 - 0.9f64.powf(n)) / (v / (1.0 - 0.99f64.powf(n))).sqrt() + 0.1 * w);
+        average += (w - average) * 9.0 / (9.0 + n);
+    }
+    let best = finish(trainer(40, 0.0, 0..0)?)?.best()?;
+    assert_relative_eq!(f64::from(best["w"][0]), average, max_relative = 1e-5);
+    Ok(())
+}
+
+#[test]
+fn a_slow_average_is_warmed_up() -> Result<()> {
+    // Without warm-up, a decay of 0.9999 would leave it 90% of the way back at the start.
+    let score = finish(trainer(1000, 0.0, 0..0)?)?.progress().validation;
+    assert!(score.is_some_and(|distance| distance < 0.1), "{score:?}");
+    Ok(())
+}
+
+#[test]
+fn a_restored_run_is_identical_to_an_unbroken_one() -> Result<()> {
+    let mut first = trainer(10, 1.0, 0..0)?;
+    for _ in 0..5 {
+        first.step()?;
+    }
+    let saved =
+        Archive::from_bytes(&first.checkpoint()?.to_bytes().unwrap(), "checkpoint").unwrap();
+    let mut second = trainer(10, 1.0, 0..0)?;
+    second.restore(&saved)?;
+    assert_eq!(
+        finish(second)?.checkpoint()?.tensors,
+        finish(trainer(10, 1.0, 0..0)?)?.checkpoint()?.tensors
+    );
+    Ok(())
+}
+
+#[test]
+fn one_bad_batch_is_skipped_and_many_are_an_error() -> Result<()> {
+    assert!(finish(trainer(40, 0.0, 3..4)?)?.best()?["w"][0] > 1.0);
+    assert!(matches!(
+        finish(trainer(40, 0.0, 3..40)?),
+        Err(NnError::Diverged { step: 16 })
+    ));
+    Ok(())
+}

@@ -1,0 +1,55 @@
+//! The `whorls` command: each subcommand parses its arguments, calls the library and prints.
+
+mod assimilate;
+mod evaluate;
+mod observe;
+mod options;
+mod progress;
+mod simulate;
+mod train;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Networks allocate and free large buffers all the time. The system allocator returns those to
+/// the kernel, and pays page faults to get them back.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Rebuild fine-scale turbulent flow from coarse observations.
+///
+/// Arrays are NumPy .npy files, shaped [trajectory, time, y, x] or [time, y, x].
+#[derive(Parser)]
+#[command(name = "whorls", version)]
+enum Command {
+    /// Simulate a flow
+    Simulate(simulate::Args),
+    /// Reduce fields to coarse observations
+    Observe(observe::Args),
+    /// Train a model on fine fields
+    Train(train::Args),
+    /// Rebuild fine fields from observations
+    Assimilate(assimilate::Args),
+    /// Score an estimate against the truth
+    Evaluate(evaluate::Args),
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Simulate(args) => simulate::run(args),
+        Command::Observe(args) => observe::run(args),
+        Command::Train(args) => train::run(args),
+        Command::Assimilate(args) => assimilate::run(args),
+        Command::Evaluate(args) => evaluate::run(args),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

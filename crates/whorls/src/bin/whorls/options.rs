@@ -1,0 +1,80 @@
+//! Options that several subcommands share.
+
+use std::str::FromStr;
+
+use clap::ValueEnum;
+use whorls::{Backend, Device, nn};
+
+/// A grid size as the user writes it: `32`, or `24x40` for `y` by `x`.
+#[derive(Debug, Clone, Copy)]
+pub struct GridSize {
+    ny: Option<usize>,
+    nx: usize,
+}
+
+impl GridSize {
+    /// The `[y, x]` size of a coarse grid under fields of `[ny, nx]`.
+    pub fn under(self, [ny, nx]: [usize; 2]) -> Result<[usize; 2], String> {
+        match self.ny {
+            Some(rows) => Ok([rows, self.nx]),
+            None if ny == 1 => Ok([1, self.nx]),
+            None if ny == nx => Ok([self.nx; 2]),
+            None => Err(format!(
+                "the fields are {ny}×{nx}, so give both sizes of the grid, as in {}x{}",
+                ny.div_ceil(4),
+                nx.div_ceil(4)
+            )),
+        }
+    }
+
+    /// The `[y, x]` size, square unless both were given.
+    pub fn shape(self) -> [usize; 2] {
+        [self.ny.unwrap_or(self.nx), self.nx]
+    }
+}
+
+impl FromStr for GridSize {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.split_once(['x', 'X', '×']) {
+            Some((ny, nx)) => Ok(Self {
+                ny: Some(ny.parse()?),
+                nx: nx.parse()?,
+            }),
+            None => Ok(Self {
+                ny: None,
+                nx: text.parse()?,
+            }),
+        }
+    }
+}
+
+/// Where the networks run.
+#[derive(clap::Args)]
+pub struct Compute {
+    /// Where to compute: cpu or cuda
+    #[arg(long, default_value_t)]
+    device: Device,
+    /// The arithmetic of convolutions on a GPU
+    #[arg(long, value_enum, default_value = "tf32")]
+    precision: Precision,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Precision {
+    F32,
+    Tf32,
+    Bf16,
+}
+
+impl Compute {
+    pub fn open(&self) -> nn::Result<Backend> {
+        let precision = match self.precision {
+            Precision::F32 => nn::Precision::F32,
+            Precision::Tf32 => nn::Precision::Tf32,
+            Precision::Bf16 => nn::Precision::Bf16,
+        };
+        Backend::new(self.device, precision)
+    }
+}

@@ -1,0 +1,53 @@
+//! The errors of every layer, as one type.
+
+use std::path::PathBuf;
+
+use crate::io::Layout;
+
+/// Any error of Whorls. It displays as one line that names the cause.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// From a grid or a transform.
+    #[error(transparent)]
+    Spectral(#[from] crate::spectral::SpectralError),
+    /// From a file.
+    #[error(transparent)]
+    Io(#[from] crate::io::IoError),
+    /// From a solver.
+    #[error(transparent)]
+    Pde(#[from] crate::pde::PdeError),
+    /// From a network or its device.
+    #[error(transparent)]
+    Network(#[from] crate::nn::NnError),
+    /// From a filter, a model or training.
+    #[error(transparent)]
+    Assimilate(#[from] crate::assimilate::AssimilateError),
+    /// From a score or a figure.
+    #[error(transparent)]
+    Eval(#[from] crate::eval::EvalError),
+    /// A model is neither shipped nor a file.
+    #[error("there is no model file {name:?}; the shipped models are: {shipped}")]
+    NoSuchModel {
+        /// What was asked for.
+        name: PathBuf,
+        /// The names of the shipped models.
+        shipped: String,
+    },
+    /// A file has a member axis where observations were expected.
+    #[error(
+        "{path:?} has shape {layout}; observations are [time, y, x] or [trajectory, time, y, x]"
+    )]
+    MemberAxis {
+        /// The file.
+        path: PathBuf,
+        /// Its shape.
+        layout: Layout,
+    },
+    /// An output would replace an input.
+    #[error("{0:?} is also an input; choose another name for the output")]
+    OverwritesInput(PathBuf),
+}
+
+/// The result of any operation of Whorls.
+pub type Result<T> = std::result::Result<T, Error>;

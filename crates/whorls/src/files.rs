@@ -1,0 +1,172 @@
+//! Whole jobs from one `.npy` file to another, as the `whorls` binary runs them.
+//!
+//! Each streams its frames, so memory does not grow with the files, and replaces its output only
+//! once that is complete. `tick` is called after every frame, from any thread.
+
+use std::path::Path;
+
+use ndarray::{Array3, Axis};
+use rayon::prelude::*;
+
+use crate::assimilate::AssimilateError;
+use crate::io::{FieldReader, FieldWriter, FrameIndex, Layout};
+use crate::pde::{Kraichnan, Run};
+use crate::{
+    Backend, Cascade, Error, Grid, Model, ObservationOperator, Result, Sampling, Truncation,
+};
+
+/// Trajectories that a GPU filters side by side.
+const GPU_BATCH: usize = 32;
+
+/// Refuses an `output` that is the file `input`.
+pub fn check_distinct(input: &Path, output: &Path) -> Result<()> {
+    match (input.canonicalize(), output.canonicalize()) {
+        (Ok(a), Ok(b)) if a == b => Err(Error::OverwritesInput(output.to_owned())),
+        _ => Ok(()),
+    }
+}
+
+/// Simulates `flow` into `out`, shaped `[trajectory, time, y, x]`.
+pub fn simulate(flow: &Kraichnan, run: Run, out: &Path, tick: impl Fn() + Sync) -> Result<()> {
+    let [ny, nx] = flow.grid.shape();
+    let layout = Layout {
+        members: None,
+        trajectories: Some(run.trajectories),
+        frames: run.frames,
+        ny,
+        nx,
+    };
+    let writer = FieldWriter::create(out, layout)?;
+    crate::pde::simulate(flow, run, |trajectory, time, field| {
+        writer.write(FrameIndex::new(trajectory, time), field)?;
+        tick();
+        Ok::<_, Error>(())
+    })?;
+    Ok(writer.finish()?)
+}
+
+/// Truncates every frame of `fields` to a grid of `[ny, nx]`, into `out`.
+pub fn observe(
+    fields: &FieldReader,
+    [ny, nx]: [usize; 2],
+    out: &Path,
+    tick: impl Fn() + Sync,
+) -> Result<()> {
+    check_distinct(fields.path(), out)?;
+    let layout = fields.layout();
+    let grid = Grid::new(layout.ny, layout.nx)?;
+    Truncation::new(grid, [ny, nx])?;
+    let writer = FieldWriter::create(out, Layout { ny, nx, ..layout })?;
+    in_parallel(usize::MAX, |worker, workers| {
+        let mut operator = Truncation::new(grid, [ny, nx])?;
+        layout
+            .indices()
+            .skip(worker)
+            .step_by(workers)
+            .try_for_each(|index| {
+                writer.write(index, operator.apply(fields.read(index)?.view())?.view())?;
+                tick();
+                Ok(())
+            })
+    })?;
+    Ok(writer.finish()?)
+}
+
+/// Filters each trajectory of `observations` into `out`, which keeps their leading axes.
+///
+/// It writes the posterior mean, or with `sampling` the members, on a new first axis.
+pub fn assimilate(
+    model: &Model,
+    backend: &Backend,
+    sampling: Option<Sampling>,
+    observations: &FieldReader,
+    out: &Path,
+    tick: impl Fn() + Sync,
+) -> Result<()> {
+    check_distinct(observations.path(), out)?;
+    let (layout, config) = (observations.layout(), model.config());
+    if layout.members.is_some() {
+        return Err(Error::MemberAxis {
+            path: observations.path().to_owned(),
+            layout,
+        });
+    }
+    if [layout.ny, layout.nx] != config.observed {
+        return Err(AssimilateError::WrongGrid {
+            found: [layout.ny, layout.nx],
+            expected: config.observed,
+        }
+        .into());
+    }
+    // A bad value is reported now, and not after hours of filtering.
+    layout
+        .indices()
+        .try_for_each(|index| observations.read(index).map(drop))?;
+    let ([ny, nx], members) = (
+        config.grid.shape(),
+        sampling.map(|sampling| sampling.members),
+    );
+    let writer = FieldWriter::create(
+        out,
+        Layout {
+            members,
+            ny,
+            nx,
+            ..layout
+        },
+    )?;
+
+    let count = layout.trajectory_count();
+    let (batch, most_workers) = if backend.device().is_cpu() {
+        (1, count)
+    } else {
+        (GPU_BATCH, 1)
+    };
+    in_parallel(most_workers, |worker, workers| {
+        let mut filter = Cascade::on(model, backend)?;
+        if let Some(sampling) = sampling {
+            filter = filter.with_sampling(sampling)?;
+        }
+        for first in (worker * batch..count).step_by(workers * batch) {
+            filter.restart(first as u64 + sampling.map_or(0, |sampling| sampling.first_trajectory));
+            let mut frames = Array3::zeros((batch.min(count - first), layout.ny, layout.nx));
+            for time in 0..layout.frames {
+                for (mut frame, trajectory) in frames.axis_iter_mut(Axis(0)).zip(first..) {
+                    frame.assign(&observations.read(FrameIndex::new(trajectory, time))?);
+                }
+                for (estimate, trajectory) in filter
+                    .assimilate_batch(frames.view())?
+                    .into_iter()
+                    .zip(first..)
+                {
+                    let fields = if members.is_some() {
+                        estimate.members
+                    } else {
+                        vec![estimate.mean]
+                    };
+                    for (member, field) in fields.iter().enumerate() {
+                        writer.write(
+                            FrameIndex {
+                                member,
+                                trajectory,
+                                time,
+                            },
+                            field.view(),
+                        )?;
+                    }
+                    tick();
+                }
+            }
+        }
+        Ok(())
+    })?;
+    Ok(writer.finish()?)
+}
+
+/// Runs `work(worker, workers)` on each thread of the pool, or on `most` of them.
+fn in_parallel(most: usize, work: impl Fn(usize, usize) -> Result<()> + Sync) -> Result<()> {
+    let workers = most.min(rayon::current_num_threads());
+    (0..workers)
+        .into_par_iter()
+        .try_for_each(|worker| work(worker, workers))
+}

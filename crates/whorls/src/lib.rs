@@ -1,0 +1,40 @@
+//! Rebuild fine-scale turbulent flow from coarse observations.
+//!
+//! Load a [`Model`] with [`load_model`], or [`train`] one, and feed observations to its
+//! [`Cascade`] one at a time. The [`files`] module does the same for whole `.npy` files.
+//!
+//! ```
+//! use whorls::ndarray::Array2;
+//! use whorls::{Assimilator, Cascade};
+//!
+//! let mut filter = Cascade::new(&whorls::load_model("kraichnan")?)?;
+//! let observation = Array2::from_shape_fn((32, 32), |(y, x)| (0.2 * (x + 2 * y) as f32).sin());
+//! let estimate = filter.assimilate(observation.view())?;
+//! assert_eq!(estimate.mean.dim(), (256, 256));
+//! # Ok::<(), whorls::Error>(())
+//! ```
+//!
+//! Each module is a crate that can be used alone. [`spectral`], [`io`], [`pde`] and [`eval`] do not
+//! depend on candle.
+
+mod error;
+pub mod files;
+mod shipped;
+
+pub use error::{Error, Result};
+pub use ndarray;
+pub use shipped::load_model;
+pub use whorls_assimilate::{
+    self as assimilate, Assimilator, Cascade, Estimate, Model, ObservationOperator, Recipe,
+    Sampling, Truncation, train,
+};
+pub use whorls_diffusion as diffusion;
+pub use whorls_eval as eval;
+pub use whorls_io as io;
+pub use whorls_nn::{self as nn, Backend, Budget};
+pub use whorls_pde as pde;
+pub use whorls_spectral::{self as spectral, Device, Grid, Seed};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;

@@ -1,0 +1,28 @@
+//! The models inside the package.
+
+use std::path::Path;
+
+use crate::{Error, Model, Result};
+
+const MODELS: &[(&str, &[u8])] = &[(
+    "kraichnan",
+    include_bytes!("../models/kraichnan.safetensors"),
+)];
+
+/// The shipped model called `name`, or else the model file at that path.
+///
+/// `kraichnan` rebuilds the default [`Kraichnan`](crate::pde::Kraichnan) flow at 256² from 32².
+pub fn load_model(name: impl AsRef<Path>) -> Result<Model> {
+    let path = name.as_ref();
+    match MODELS.iter().find(|(name, _)| path.as_os_str() == *name) {
+        Some((name, bytes)) => Ok(Model::from_bytes(bytes, name)?),
+        None if path.exists() => Ok(Model::load(path)?),
+        None => {
+            let names: Vec<_> = MODELS.iter().map(|(name, _)| *name).collect();
+            Err(Error::NoSuchModel {
+                name: path.to_owned(),
+                shipped: names.join(", "),
+            })
+        }
+    }
+}
