@@ -1,0 +1,102 @@
+use ndarray::Array2;
+use rayon::prelude::*;
+use whorls_spectral::{Complex, Device, Real};
+
+use crate::{Band, BandTransform, Kraichnan, PdeError, Result, cpu::CpuStates, forcing::Process};
+
+/// The states of several trajectories, held on a device that can advance them.
+pub(crate) trait States<T>: Send {
+    /// Takes `steps` steps. `forcing` is empty, or holds a process for each state.
+    fn advance(&mut self, steps: usize, forcing: &mut [Process]) -> Result<Option<Stall>>;
+
+    /// The states, one after another.
+    fn read(&mut self) -> Result<&[Complex<T>]>;
+}
+
+/// The first state that could not finish a call of [`States::advance`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Stall {
+    /// The steps of that call that it did finish.
+    pub steps: usize,
+    pub state: usize,
+}
+
+/// Advances trajectories on either device, keeps their time, and lets only finite fields out.
+pub(crate) struct Engine<T> {
+    states: Box<dyn States<T>>,
+    /// One for each thread that has work.
+    transforms: Vec<BandTransform<T>>,
+    state_len: usize,
+    /// The index of the first trajectory.
+    first: usize,
+    dt: f64,
+    time: f64,
+}
+
+impl<T: Real> Engine<T> {
+    /// Starts trajectories `first..` from `states`, which is not empty. `flow` has been checked.
+    pub fn new(
+        flow: &Kraichnan,
+        states: Vec<Complex<T>>,
+        first: usize,
+        device: Device,
+    ) -> Result<Self> {
+        let band = Band::new(flow.grid);
+        let threads = rayon::current_num_threads().min(states.len() / band.state_len());
+        Ok(Self {
+            states: match device {
+                Device::Cpu => Box::new(CpuStates::new(flow, states, threads)),
+                Device::Cuda => return Err(PdeError::CudaNotBuilt),
+            },
+            transforms: (0..threads).map(|_| BandTransform::new(band)).collect(),
+            state_len: band.state_len(),
+            first,
+            dt: flow.dt,
+            time: 0.0,
+        })
+    }
+
+    /// Takes `steps` steps. `forcing` is empty, or holds a process for each trajectory.
+    pub fn advance(&mut self, steps: usize, forcing: &mut [Process]) -> Result<()> {
+        if let Some(stall) = self.states.advance(steps, forcing)? {
+            let time = self.time + stall.steps as f64 * self.dt;
+            return Err(PdeError::BlowUp {
+                trajectory: self.first + stall.state,
+                time,
+            });
+        }
+        self.time += steps as f64 * self.dt;
+        Ok(())
+    }
+
+    /// Passes each trajectory's index and `[y, x]` field to `visit`, in parallel, and returns its results in order.
+    pub fn map_fields<U: Real, R: Send, E: From<PdeError> + Send>(
+        &mut self,
+        visit: impl Fn(usize, Array2<U>) -> Result<R, E> + Sync,
+    ) -> Result<Vec<R>, E> {
+        let states = self.states.read()?;
+        let share = (states.len() / self.state_len).div_ceil(self.transforms.len());
+        let (state_len, first, time) = (self.state_len, self.first, self.time);
+        let visit = &visit;
+        let shares = states
+            .par_chunks(share * state_len)
+            .zip(&mut self.transforms);
+        shares
+            .enumerate()
+            .flat_map_iter(|(thread, (states, transform))| {
+                let trajectories = states.chunks(state_len).zip(first + thread * share..);
+                trajectories.map(move |(state, trajectory)| {
+                    let field = transform.field(state)?.mapv_into_any(|x| U::of(x.as_f64()));
+                    if !is_finite(field.view()) {
+                        return Err(PdeError::BlowUp { trajectory, time }.into());
+                    }
+                    visit(trajectory, field)
+                })
+            })
+            .collect()
+    }
+}
+
+pub(crate) fn is_finite<T: Real>(field: ndarray::ArrayView2<T>) -> bool {
+    field.fold(true, |finite, x| finite & x.is_finite())
+}

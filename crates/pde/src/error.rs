@@ -1,0 +1,74 @@
+use whorls_spectral::{Grid, SpectralError};
+
+/// The result of a solver operation.
+pub type Result<T, E = PdeError> = std::result::Result<T, E>;
+
+/// Why a solver refused its input or stopped.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum PdeError {
+    /// A setting is outside its range.
+    #[error("{name} is {value}; it must be {requirement}")]
+    Setting {
+        /// The field of the configuration.
+        name: &'static str,
+        /// Its value.
+        value: f64,
+        /// What it has to be.
+        requirement: &'static str,
+    },
+    /// The forcing would act on nothing.
+    #[error(
+        "a dealiased {grid} grid has no mode with {min} ≤ |k| ≤ {max} to force; use a finer grid or another ring"
+    )]
+    NothingForced {
+        /// The grid of the flow.
+        grid: Grid,
+        /// The inner radius of the forced ring.
+        min: f64,
+        /// Its outer radius.
+        max: f64,
+    },
+    /// A field to be advanced holds NaN or infinity.
+    #[error("field {0} holds a value that is not finite; pass finite vorticity")]
+    NotFinite(usize),
+    /// Substeps could not keep a trajectory stable.
+    #[error(
+        "trajectory {trajectory} blew up at time {time:.4}, even with substeps; shorten dt or weaken the flow"
+    )]
+    BlowUp {
+        /// The index of the trajectory, or of the field in its batch.
+        trajectory: usize,
+        /// Model time since the start, spin-up included.
+        time: f64,
+    },
+    /// A result does not fit in memory.
+    #[error(
+        "an array of shape {0:?} does not fit in memory; ask for less, or stream it with `simulate`"
+    )]
+    TooLarge([usize; 4]),
+    /// The GPU was asked of a build that cannot use it.
+    #[error("this build has no CUDA support; rebuild with `--features cuda` or use the cpu device")]
+    CudaNotBuilt,
+    /// A grid or a field's shape is wrong.
+    #[error(transparent)]
+    Spectral(#[from] SpectralError),
+}
+
+/// Refuses `value` unless it is finite and `valid`.
+pub(crate) fn require(
+    name: &'static str,
+    value: f64,
+    valid: bool,
+    requirement: &'static str,
+) -> Result<()> {
+    if valid && value.is_finite() {
+        Ok(())
+    } else {
+        Err(PdeError::Setting {
+            name,
+            value,
+            requirement,
+        })
+    }
+}

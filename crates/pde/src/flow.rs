@@ -1,0 +1,20 @@
+use whorls_spectral::{Complex, Mode, Real};
+
+use crate::Band;
+
+/// An equation `∂û/∂t = L û + N(û)`, with `L` diagonal in Fourier space.
+///
+/// A flow owns its scratch space, so each thread needs its own.
+pub trait Flow<T: Real> {
+    /// The modes of the state `û`.
+    fn band(&self) -> Band;
+
+    /// The entry of `L` for `mode`.
+    fn symbol(&self, mode: Mode) -> Complex<f64>;
+
+    /// Overwrites `out` with the dealiased `N(û)`. Both slices have [`Band::state_len`] values.
+    ///
+    /// Returns a bound on the frequencies at which `N` turns the modes, which limits the time
+    /// step: for advection, the maximum of `|u| kx + |v| ky` over the grid and the band.
+    fn nonlinear(&mut self, state: &[Complex<T>], out: &mut [Complex<T>]) -> f64;
+}

@@ -1,0 +1,44 @@
+//! Pseudo-spectral solvers for turbulent flows.
+//!
+//! [`Kraichnan`] describes randomly forced two-dimensional turbulence. [`simulate`] streams its
+//! trajectories and [`simulate_array`] collects them. [`Solver`] and [`Batch`] advance given fields
+//! without the forcing, as a forecast does.
+//!
+//! Underneath, a [`Flow`] is a linear symbol plus a nonlinear term on a dealiased [`Band`] of
+//! modes, and [`Rk4`] steps any of them.
+//!
+//! ```
+//! use whorls_pde::{Kraichnan, Run, Solver, simulate_array};
+//! use whorls_spectral::{Device, Grid, Seed};
+//!
+//! let flow = Kraichnan { grid: Grid::new(32, 48)?, spin_up_steps: 100, ..Kraichnan::default() };
+//! let run = Run { trajectories: 2, frames: 5, seed: Seed::new(1), device: Device::Cpu };
+//! let vorticity = simulate_array(&flow, run)?;
+//! assert_eq!(vorticity.dim(), (2, 5, 32, 48));
+//!
+//! let forecast = Solver::new(&flow)?.advance(vorticity.slice(ndarray::s![0, 0, .., ..]))?;
+//! assert_eq!(forecast.dim(), (32, 48));
+//! # Ok::<(), whorls_pde::PdeError>(())
+//! ```
+
+mod band;
+mod batch;
+mod cpu;
+mod engine;
+mod error;
+mod flow;
+mod forcing;
+mod kraichnan;
+mod rk4;
+mod simulate;
+mod vorticity;
+
+pub use band::{Band, BandTransform};
+pub use batch::{Batch, Solver};
+pub use error::{PdeError, Result};
+pub use flow::Flow;
+pub use forcing::Forcing;
+pub use kraichnan::{Kraichnan, Precision};
+pub use rk4::{Rk4, Unstable};
+pub use simulate::{Run, simulate, simulate_array};
+pub use vorticity::Vorticity;

@@ -1,0 +1,113 @@
+use std::{ops::Range, sync::Mutex};
+
+use ndarray::{Array4, ArrayView2, s};
+use rayon::prelude::*;
+use whorls_spectral::{Complex, Device, Draw, Real, Seed};
+
+use crate::{
+    Band, Kraichnan, PdeError, Precision, Result,
+    engine::Engine,
+    forcing::{Process, Ring},
+};
+
+/// The size of the initial vorticity, which is drawn like the forcing, relative to the forcing.
+const INITIAL_SCALE: f64 = 0.1;
+
+/// The grid points that advance together on a GPU: ample to fill it, in about 0.5 GB of `f32`.
+const GPU_BATCH_POINTS: usize = 1 << 25;
+
+/// Which trajectories to simulate, and where.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Run {
+    /// The number of independent trajectories.
+    pub trajectories: usize,
+    /// The frames of each, after the spin-up.
+    pub frames: usize,
+    /// With a trajectory's index, this fixes its start and its forcing.
+    pub seed: Seed,
+    /// Where the steps are taken.
+    pub device: Device,
+}
+
+/// Simulates `flow` and calls `sink(trajectory, frame, vorticity)` with each finite `[y, x]` frame.
+///
+/// A trajectory's frames arrive in order, but trajectories run in parallel and interleave. Memory
+/// does not grow with the size of the run. An error, the sink's or the solver's, ends the run.
+pub fn simulate<E: From<PdeError> + Send>(
+    flow: &Kraichnan,
+    run: Run,
+    sink: impl Fn(usize, usize, ArrayView2<f32>) -> Result<(), E> + Sync,
+) -> Result<(), E> {
+    flow.check()?;
+    let ring = Ring::new(&flow.forcing, Band::new(flow.grid), flow.dt)?;
+    let together = |trajectories| match flow.precision {
+        Precision::F32 => simulate_together::<f32, E>(flow, &ring, run, trajectories, &sink),
+        Precision::F64 => simulate_together::<f64, E>(flow, &ring, run, trajectories, &sink),
+    };
+    match run.device {
+        // The bridge hands out one trajectory at a time, in order, to whichever thread is free.
+        Device::Cpu => (0..run.trajectories)
+            .par_bridge()
+            .try_for_each(|one| together(one..one + 1)),
+        Device::Cuda => {
+            let batch = (GPU_BATCH_POINTS / flow.grid.points()).clamp(1, 4096);
+            let mut firsts = (0..run.trajectories).step_by(batch);
+            firsts.try_for_each(|first| together(first..run.trajectories.min(first + batch)))
+        }
+    }
+}
+
+/// The frames of [`simulate`] as one `[trajectory, time, y, x]` array.
+pub fn simulate_array(flow: &Kraichnan, run: Run) -> Result<Array4<f32>> {
+    let shape = [run.trajectories, run.frames, flow.grid.ny(), flow.grid.nx()];
+    let too_large = || PdeError::TooLarge(shape);
+    let len = shape
+        .into_iter()
+        .try_fold(1, usize::checked_mul)
+        .ok_or_else(too_large)?;
+    let mut values = Vec::new();
+    values.try_reserve_exact(len).map_err(|_| too_large())?;
+    values.resize(len, 0.0);
+    let frames = Mutex::new(Array4::from_shape_vec(shape, values).map_err(|_| too_large())?);
+    simulate(flow, run, |trajectory, frame, field| {
+        let mut frames = frames.lock().expect("copying a frame does not panic");
+        frames
+            .slice_mut(s![trajectory, frame, .., ..])
+            .assign(&field);
+        Ok::<_, PdeError>(())
+    })?;
+    Ok(frames.into_inner().expect("copying a frame does not panic"))
+}
+
+fn simulate_together<T: Real, E: From<PdeError> + Send>(
+    flow: &Kraichnan,
+    ring: &Ring,
+    run: Run,
+    trajectories: Range<usize>,
+    sink: &(impl Fn(usize, usize, ArrayView2<f32>) -> Result<(), E> + Sync),
+) -> Result<(), E> {
+    let state_len = Band::new(flow.grid).state_len();
+    let mut states = vec![Complex::<T>::default(); trajectories.len() * state_len];
+    let mut forcing = Vec::new();
+    for (state, trajectory) in states
+        .chunks_mut(state_len)
+        .zip(trajectories.start as u64..)
+    {
+        let start = Process::new(ring, run.seed.stream(Draw::InitialState { trajectory }));
+        for (index, amplitude) in start.modes::<T>() {
+            state[index] = amplitude * T::of(INITIAL_SCALE);
+        }
+        forcing.push(Process::new(
+            ring,
+            run.seed.stream(Draw::Forcing { trajectory }),
+        ));
+    }
+
+    let mut engine = Engine::new(flow, states, trajectories.start, run.device)?;
+    engine.advance(flow.spin_up_steps, &mut forcing)?;
+    for frame in 0..run.frames {
+        engine.advance(flow.steps_per_frame, &mut forcing)?;
+        engine.map_fields(|trajectory, field| sink(trajectory, frame, field.view()))?;
+    }
+    Ok(())
+}
