@@ -86,7 +86,7 @@ impl<T: Real> Batch<T> {
         }
         Ok(Self {
             flow: *flow,
-            engine: Engine::new(flow, states, 0, device)?,
+            engine: Engine::new(flow, states, &[], 0, device)?,
         })
     }
 

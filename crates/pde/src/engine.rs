@@ -34,10 +34,12 @@ pub(crate) struct Engine<T> {
 }
 
 impl<T: Real> Engine<T> {
-    /// Starts trajectories `first..` from `states`, which is not empty. `flow` has been checked.
+    /// Starts trajectories `first..` from `states`, which is not empty. `flow` has been checked,
+    /// and `forced` lists the modes of the processes that will force it.
     pub fn new(
         flow: &Kraichnan,
         states: Vec<Complex<T>>,
+        #[cfg_attr(not(feature = "cuda"), expect(unused_variables))] forced: &[usize],
         first: usize,
         device: Device,
     ) -> Result<Self> {
@@ -46,6 +48,9 @@ impl<T: Real> Engine<T> {
         Ok(Self {
             states: match device {
                 Device::Cpu => Box::new(CpuStates::new(flow, states, threads)),
+                #[cfg(feature = "cuda")]
+                Device::Cuda => Box::new(crate::cuda::CudaStates::new(flow, states, forced)?),
+                #[cfg(not(feature = "cuda"))]
                 Device::Cuda => return Err(PdeError::CudaNotBuilt),
             },
             transforms: (0..threads).map(|_| BandTransform::new(band)).collect(),

@@ -50,6 +50,10 @@ pub enum PdeError {
     /// The GPU was asked of a build that cannot use it.
     #[error("this build has no CUDA support; rebuild with `--features cuda` or use the cpu device")]
     CudaNotBuilt,
+    /// The GPU is missing or failed.
+    #[cfg(feature = "cuda")]
+    #[error(transparent)]
+    Cuda(#[from] whorls_cuda::CudaError),
     /// A grid or a field's shape is wrong.
     #[error(transparent)]
     Spectral(#[from] SpectralError),

@@ -35,7 +35,7 @@ impl Default for Forcing {
 #[derive(Debug)]
 pub(crate) struct Ring {
     /// The state's indices of the forced modes. The first `independent` are drawn.
-    indices: Vec<usize>,
+    pub indices: Vec<usize>,
     independent: usize,
     /// The standard deviation of each real and imaginary part.
     deviation: f64,

@@ -24,6 +24,8 @@
 mod band;
 mod batch;
 mod cpu;
+#[cfg(feature = "cuda")]
+mod cuda;
 mod engine;
 mod error;
 mod flow;

@@ -103,7 +103,7 @@ fn simulate_together<T: Real, E: From<PdeError> + Send>(
         ));
     }
 
-    let mut engine = Engine::new(flow, states, trajectories.start, run.device)?;
+    let mut engine = Engine::new(flow, states, &ring.indices, trajectories.start, run.device)?;
     engine.advance(flow.spin_up_steps, &mut forcing)?;
     for frame in 0..run.frames {
         engine.advance(flow.steps_per_frame, &mut forcing)?;

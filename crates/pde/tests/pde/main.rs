@@ -1,5 +1,7 @@
 //! The solvers against exact solutions, budgets and a plain implementation.
 
+#[cfg(feature = "cuda")]
+mod cuda;
 mod equation;
 mod safety;
 mod simulation;
