@@ -1,5 +1,7 @@
-use pulp::Arch;
-use whorls_spectral::{Complex, Real, lines::Aligned};
+use whorls_spectral::{
+    Complex, Real,
+    lines::{Aligned, vectorised},
+};
 
 use crate::{Flow, band::rounded};
 
@@ -26,7 +28,6 @@ pub struct Rk4<T, F> {
     source: Aligned<T>,
     /// The weighted slopes so far.
     sum: Aligned<T>,
-    arch: Arch,
 }
 
 impl<T: Real, F: Flow<T>> Rk4<T, F> {
@@ -41,7 +42,6 @@ impl<T: Real, F: Flow<T>> Rk4<T, F> {
             source: Aligned::zeros(band.state_len()),
             sum: Aligned::zeros(band.state_len()),
             flow,
-            arch: Arch::new(),
         }
     }
 
@@ -112,7 +112,7 @@ impl<T: Real, F: Flow<T>> Rk4<T, F> {
         for &(index, force) in forcing {
             self.source[index] += force;
         }
-        self.arch.dispatch(
+        vectorised(
             #[inline(always)]
             || {
                 let values = state.iter_mut().zip(&mut *self.probe).zip(&mut *self.sum);

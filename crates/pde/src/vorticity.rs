@@ -15,10 +15,9 @@
 
 use std::ops::Range;
 
-use pulp::Arch;
 use whorls_spectral::{
     Complex, Grid, Mode, Real,
-    lines::{Aligned, BLOCK, LineFft, padded, transpose},
+    lines::{Aligned, BLOCK, LineFft, padded, transpose, vectorised},
 };
 
 use crate::{Band, Flow};
@@ -37,7 +36,6 @@ pub struct Vorticity<T> {
     mixed: Aligned<T>,
     rows: Aligned<T>,
     scratch: Aligned<T>,
-    arch: Arch,
 }
 
 impl<T: Real> Vorticity<T> {
@@ -59,7 +57,6 @@ impl<T: Real> Vorticity<T> {
             scratch: Aligned::zeros(along_y.scratch_len().max(along_x.scratch_len())),
             along_y,
             along_x,
-            arch: Arch::new(),
         }
     }
 
@@ -72,20 +69,13 @@ impl<T: Real> Vorticity<T> {
         let grid = self.band.grid();
         let columns = state.chunks_exact(self.ky.len());
         for ((kx, plus, minus), column) in line_pairs(&mut self.mixed, grid).zip(columns) {
-            let [(_, low), (_, high)] = runs(grid);
-            plus[low.end..high.start].fill(Complex::default());
-            minus[low.end..high.start].fill(Complex::default());
-            for (stored, placed) in runs(grid) {
-                let modes = column[stored.clone()].iter().zip(&self.ky[stored]);
-                let targets = plus[placed.clone()].iter_mut().zip(&mut minus[placed]);
-                for ((&omega, &ky), (plus, minus)) in modes.zip(targets) {
-                    // The tiny term makes the mean mode 0/tiny and is lost in every other.
-                    let inverse = (kx * kx + ky * ky + T::min_positive_value()).recip();
-                    let gain = Complex::new(kx * inverse, ky * inverse);
-                    (*plus, *minus) = (gain * omega, -gain * omega.conj());
-                }
-            }
+            fill_line(plus, grid, column, &self.ky, |omega, ky| {
+                gain(kx, ky) * omega
+            });
             self.along_y.inverse(plus, &mut self.scratch);
+            fill_line(minus, grid, column, &self.ky, |omega, ky| {
+                -gain(kx, ky) * omega.conj()
+            });
             self.along_y.forward(minus, &mut self.scratch);
         }
     }
@@ -170,7 +160,7 @@ impl<T: Real> Flow<T> for Vorticity<T> {
     }
 
     fn nonlinear(&mut self, state: &[Complex<T>], out: &mut [Complex<T>]) -> f64 {
-        self.arch.dispatch(
+        vectorised(
             #[inline(always)]
             || {
                 self.spread_velocity(state);
@@ -185,6 +175,32 @@ impl<T: Real> Flow<T> for Vorticity<T> {
 /// `−ν|k|² − μ`.
 pub(crate) fn symbol(viscosity: f64, drag: f64, mode: Mode) -> Complex<f64> {
     (-viscosity * mode.norm().powi(2) - drag).into()
+}
+
+/// `κ / |κ|²`, and 0 for the mean.
+#[inline(always)]
+fn gain<T: Real>(kx: T, ky: T) -> Complex<T> {
+    // The tiny term is lost to rounding unless both wavenumbers are zero.
+    Complex::new(kx, ky) * (kx * kx + ky * ky + T::min_positive_value()).recip()
+}
+
+/// Sets a full line to `value(ω̂, ky)` on the band's `column`, and to zero elsewhere.
+#[inline(always)]
+fn fill_line<T: Real>(
+    line: &mut [Complex<T>],
+    grid: Grid,
+    column: &[Complex<T>],
+    ky: &[T],
+    value: impl Fn(Complex<T>, T) -> Complex<T>,
+) {
+    let [(_, low), (_, high)] = runs(grid);
+    line[low.end..high.start].fill(Complex::default());
+    for (stored, placed) in runs(grid) {
+        let modes = column[stored.clone()].iter().zip(&ky[stored]);
+        for (out, (&omega, &ky)) in line[placed].iter_mut().zip(modes) {
+            *out = value(omega, ky);
+        }
+    }
 }
 
 /// `kx` and the lines of `+mx` and `−mx`, for each column of the band.

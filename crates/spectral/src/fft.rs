@@ -1,10 +1,8 @@
 use std::fmt;
 
-use pulp::Arch;
-
 use crate::{
     Complex, Grid, Real, Result, SpectralError,
-    lines::{Aligned, BLOCK, LineFft, padded, transpose},
+    lines::{Aligned, BLOCK, LineFft, padded, transpose, vectorised},
 };
 
 /// The Fourier transform of real fields on one grid.
@@ -15,7 +13,6 @@ pub struct Fft<T> {
     grid: Grid,
     along_y: LineFft<T>,
     along_x: LineFft<T>,
-    arch: Arch,
 }
 
 /// Working memory for an [`Fft`], about the size of one spectrum.
@@ -34,7 +31,6 @@ impl<T: Real> Fft<T> {
             grid,
             along_y: LineFft::new(grid.ny()),
             along_x: LineFft::new(grid.nx()),
-            arch: Arch::new(),
         }
     }
 
@@ -72,7 +68,7 @@ impl<T: Real> Fft<T> {
 
         // Two real rows a and b travel as one complex row a + ib. A last odd row pairs with itself.
         let packed = &mut block[..nx];
-        self.arch.dispatch(
+        vectorised(
             #[inline(always)]
             || {
                 for (rows, halves) in field.chunks(2 * nx).zip(mixed.chunks_mut(2 * stride)) {
@@ -118,7 +114,7 @@ impl<T: Real> Fft<T> {
         let ([ny, columns], nx) = (self.grid.spectrum_shape(), self.grid.nx());
         let stride = padded(columns);
 
-        self.arch.dispatch(
+        vectorised(
             #[inline(always)]
             || {
                 for left in (0..columns).step_by(BLOCK) {

@@ -92,3 +92,12 @@ impl<T> DerefMut for Aligned<T> {
 pub fn padded(len: usize) -> usize {
     (len.div_ceil(BLOCK) | 1) * BLOCK
 }
+
+/// Runs `work`, a closure marked `#[inline(always)]`, compiled for the widest vectors of this CPU.
+///
+/// The `FnOnce` bound matters. A closure handed straight to pulp is inferred as `FnMut` and called
+/// through a shim, which is not inlined and so gets only the baseline instructions.
+#[inline(always)]
+pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(work)
+}
