@@ -1,4 +1,5 @@
 //! CUDA kernels and cuFFT and cuDNN plans. Without the `cuda` feature this crate is empty.
+#![cfg(feature = "cuda")]
 //!
 //! Everything works on a [`cudarc`] stream, from [`open`] or from another library.
 //!
@@ -15,7 +16,6 @@
 //! assert_eq!(stream.clone_dtoh(&spectrum)?[0], 24.0);
 //! # Ok::<(), whorls_cuda::CudaError>(())
 //! ```
-#![cfg(feature = "cuda")]
 
 mod device;
 mod error;
