@@ -21,6 +21,8 @@
 //! ```
 
 mod backend;
+#[cfg(feature = "cuda")]
+mod cuda;
 mod error;
 mod gated;
 mod layers;

@@ -41,6 +41,7 @@ pub(super) struct Forecasting {
     #[serde(skip)]
     pub weights: Arrays,
     pub symmetries: Vec<Symmetry>,
+    pub substeps: usize,
     pub progress: Progress,
 }
 

@@ -92,14 +92,17 @@ pub fn train(
             checkpoint
                 .forecasting
                 .insert(Forecasting {
-                    weights,
                     symmetries,
+                    substeps: trainer.objective().substeps(&weights)?,
+                    weights,
                     progress: trainer.progress(),
                 })
                 .clone()
         }
     };
 
+    let mut config = config.clone();
+    config.forecaster.substeps = forecasting.substeps;
     let (objective, parameters) = ClosedLoop::new(
         &data,
         &config,

@@ -2,10 +2,12 @@
 
 use whorls_nn::candle::{self, Tensor};
 use whorls_nn::ops::{Fourier, filter};
-use whorls_nn::{Arrays, GatedDynamics, GatedOperator, Objective, Origin, Outcome, Parameters};
+use whorls_nn::{
+    Arrays, GatedConfig, GatedDynamics, GatedOperator, Objective, Origin, Outcome, Parameters,
+};
 use whorls_spectral::{Draw, Seed};
 
-use super::data::{Dataset, Pick};
+use super::data::{Dataset, Pick, Stretch};
 use super::symmetry::Pose;
 use super::{Recipe, Symmetry};
 use crate::cascade::{Corrector, mask, variance};
@@ -16,6 +18,11 @@ use crate::{CascadeConfig, Result};
 const HELD_OUT_PAIRS: usize = 8;
 /// The part of its skill that the forecaster may lose under a symmetry of the flow.
 const SYMMETRY_TOLERANCE: f64 = 0.03;
+/// The factor on the states, and the number of frames, that the substeps must be stable for.
+const STABILITY_MARGIN: f64 = 1.4;
+const FREE_FRAMES: usize = 6;
+/// The time-stepping error allowed in that run, over the size of the unobserved modes.
+const SUBSTEP_TOLERANCE: f64 = 0.01;
 
 pub(super) struct OneStep<'a> {
     data: &'a Dataset<'a>,
@@ -84,6 +91,50 @@ impl<'a> OneStep<'a> {
         Ok(confirmed)
     }
 
+    /// The fewest substeps, from those of training on, that twice as many hardly improve on.
+    ///
+    /// One frame does not show an instability, so this runs freely for several, and from states
+    /// that are stronger than the data, since a long run meets stronger ones.
+    pub fn substeps(&self, weights: &Arrays) -> Result<usize> {
+        let mut config = self.config.clone();
+        let (own, fields) = (
+            Fourier::new(config.forecaster.grid),
+            self.data.gather(&self.held_out(Symmetry::default()))?,
+        );
+        let start = (self.fine.resize(&self.fine.forward(&fields)?, &own)? * STABILITY_MARGIN)?;
+        let mut run = |substeps| -> Result<Tensor> {
+            config.forecaster.substeps = substeps;
+            let dynamics = dynamics(&config, weights, self.data.backend)?;
+            Ok((0..FREE_FRAMES).try_fold(start.clone(), |x, _| dynamics.forecast(&x))?)
+        };
+        let tolerance = (SUBSTEP_TOLERANCE * self.data.scales.unobserved_peak).powi(2) + 1e-10;
+        let mut substeps = self.config.forecaster.substeps;
+        while 2 * substeps <= GatedConfig::MAX_SUBSTEPS {
+            let gaps = variance(&(run(substeps)? - run(2 * substeps)?)?)?
+                .flatten_all()?
+                .to_vec1::<f32>()?;
+            if gaps.iter().all(|&gap| f64::from(gap) < tolerance) {
+                break;
+            }
+            substeps += substeps.div_ceil(4);
+        }
+        Ok(substeps)
+    }
+
+    /// Frames from all over the validation stretches, each with a successor.
+    fn held_out(&self, symmetry: Symmetry) -> Vec<Pick> {
+        let stretches = self.data.split.validation.iter().cycle();
+        let pick = |(i, run): (usize, &Stretch)| Pick {
+            trajectory: run.trajectory,
+            time: run.times.start + i * (run.times.len() - 1) / HELD_OUT_PAIRS,
+            pose: Pose {
+                symmetry,
+                shift: [0, 0],
+            },
+        };
+        (0..HELD_OUT_PAIRS).zip(stretches).map(pick).collect()
+    }
+
     /// The frames of `picks`, and their successors.
     fn pairs(&self, picks: &[Pick]) -> candle::Result<Vec<Tensor>> {
         let next: Vec<_> = picks
@@ -116,24 +167,7 @@ impl<'a> OneStep<'a> {
         symmetry: Symmetry,
         forecast: impl Fn(&Tensor) -> candle::Result<Tensor>,
     ) -> candle::Result<f64> {
-        let stretches = self
-            .data
-            .split
-            .validation
-            .iter()
-            .cycle()
-            .take(HELD_OUT_PAIRS);
-        let picks: Vec<_> = stretches
-            .enumerate()
-            .map(|(i, run)| Pick {
-                trajectory: run.trajectory,
-                time: run.times.start + i * (run.times.len() - 1) / HELD_OUT_PAIRS,
-                pose: Pose {
-                    symmetry,
-                    shift: [0, 0],
-                },
-            })
-            .collect();
+        let picks = self.held_out(symmetry);
         let errors = self.errors(dynamics.fourier(), &self.pairs(&picks)?, forecast)?;
         Ok(errors.mean(0)?.get(1)?.to_scalar::<f32>()?.into())
     }

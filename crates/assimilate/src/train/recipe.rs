@@ -51,7 +51,11 @@ impl Recipe {
             observed,
             budget,
             seed: Seed::new(0),
-            forecaster_share: 0.15,
+            // The corrector is of no use without a forecaster, so a short run favours that.
+            forecaster_share: match budget {
+                Budget::Minutes(minutes) => (0.4 / minutes).clamp(0.08, 0.6),
+                Budget::Steps(steps) => (500.0 / steps as f64).clamp(0.2, 0.6),
+            },
             pairs: 4,
             forecaster_optimizer: AdamW {
                 learning_rate: 2e-2,

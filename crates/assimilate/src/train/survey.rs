@@ -14,8 +14,8 @@ use crate::{AssimilateError, Result, Scales};
 const SURVEYED: usize = 512;
 /// The part of the variance that the forecaster may leave beyond its cutoff.
 const NEGLECTED: f64 = 3e-7;
-/// The fastest motion that the forecaster must stay stable for, over the RMS speed along one axis.
-const PEAK_OVER_RMS: f64 = 5.0;
+/// A first guess of the fastest motion in a frame, over the RMS speed along one axis.
+const PEAK_OVER_RMS: f64 = 6.0;
 /// The largest phase that one Runge-Kutta step can turn a mode by without growing it.
 const STABLE_PHASE: f64 = 2.8;
 
@@ -104,8 +104,8 @@ pub(super) fn scales(
     Ok(scales)
 }
 
-/// A forecaster that holds the scales of the data, on the smallest grid and with the fewest
-/// substeps that do.
+/// A forecaster that holds the scales of the data, on the smallest grid that does, with enough
+/// substeps to train on single frames.
 pub(super) fn forecaster(
     scales: &Scales,
     grid: Grid,
