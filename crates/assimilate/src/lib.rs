@@ -20,6 +20,7 @@
 mod assimilator;
 mod baselines;
 mod cascade;
+pub mod ensemble;
 mod error;
 mod forecaster;
 mod format;

@@ -19,6 +19,7 @@
 
 mod error;
 pub mod files;
+pub mod guided;
 mod shipped;
 
 pub use error::{Error, Result};

@@ -1,0 +1,1 @@
+//! Guided diffusion for coarse and gappy fields.
