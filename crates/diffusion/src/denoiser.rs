@@ -12,12 +12,33 @@ pub struct NoiseLevel {
 }
 
 impl NoiseLevel {
+    /// No noise at all.
+    pub const CLEAN: Self = Self {
+        signal: 1.0,
+        noise: 0.0,
+    };
+
     /// `α = cos θ` and `σ = sin θ`: clean data at `θ = 0`, and pure noise at `θ = π/2`.
     pub fn at_angle(angle: f64) -> Self {
         Self {
             signal: angle.cos(),
             noise: angle.sin(),
         }
+    }
+
+    /// `xₜ = α x₀ + σ ε`.
+    pub fn noisy(self, clean: &Tensor, epsilon: &Tensor) -> Result<Tensor> {
+        (clean * self.signal)? + (epsilon * self.noise)?
+    }
+
+    /// `ε = (xₜ − α x₀) / σ`.
+    pub fn epsilon(self, noisy: &Tensor, clean: &Tensor) -> Result<Tensor> {
+        (noisy - (clean * self.signal)?)? / self.noise
+    }
+
+    /// The inverse of [`Self::epsilon`]: `x₀ = (xₜ − σ ε) / α`.
+    pub fn clean_from_epsilon(self, noisy: &Tensor, epsilon: &Tensor) -> Result<Tensor> {
+        (noisy - (epsilon * self.noise)?)? / self.signal
     }
 
     /// `x₀ = α xₜ − σ v`, from the velocity `v = α ε − σ x₀`. It needs `α² + σ² = 1`.

@@ -22,13 +22,8 @@ impl ProbabilityFlow {
 
     /// A sampler of `steps` equal steps in `θ`.
     pub fn new(steps: usize) -> Result<Self, DiffusionError> {
-        match steps {
-            1..=Self::MAX_STEPS => Ok(Self { steps }),
-            _ => Err(DiffusionError::Steps {
-                steps,
-                most: Self::MAX_STEPS,
-            }),
-        }
+        DiffusionError::check_steps(steps, Self::MAX_STEPS)?;
+        Ok(Self { steps })
     }
 
     /// The sample that `noise` flows to.

@@ -19,10 +19,16 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod cosine;
+mod ddim;
 mod denoiser;
 mod error;
 mod flow;
+mod noise;
 
+pub use cosine::CosineSchedule;
+pub use ddim::Ddim;
 pub use denoiser::{Denoiser, NoiseLevel};
 pub use error::DiffusionError;
 pub use flow::ProbabilityFlow;
+pub use noise::MemberNoise;

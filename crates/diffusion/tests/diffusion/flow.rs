@@ -1,19 +1,7 @@
-use candle_core::{Device, Result, Tensor};
-use whorls_diffusion::{Denoiser, NoiseLevel, ProbabilityFlow};
+use candle_core::{Device, Tensor};
+use whorls_diffusion::ProbabilityFlow;
 
-/// Data `N(mean, deviation²)`, whose probability flow takes `ε` to `mean + deviation · ε`.
-struct Gaussian {
-    mean: f64,
-    deviation: f64,
-}
-
-impl Denoiser for Gaussian {
-    fn denoise(&self, noisy: &Tensor, NoiseLevel { signal, noise }: NoiseLevel) -> Result<Tensor> {
-        let variance = self.deviation.powi(2);
-        let gain = signal * variance / (signal.powi(2) * variance + noise.powi(2));
-        noisy.affine(gain, self.mean * (1.0 - gain * signal))
-    }
-}
+use crate::Gaussian;
 
 fn error(data: &Gaussian, steps: usize) -> f64 {
     let noise = Tensor::new(&[1.3f64], &Device::Cpu).unwrap();
