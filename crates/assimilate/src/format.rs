@@ -11,13 +11,13 @@ use crate::{AssimilateError, Result};
 pub const FORMAT_VERSION: u32 = 1;
 
 /// Marks `archive` as a file of this `kind` and of this release's version.
-pub(crate) fn stamp(archive: &mut Archive, kind: &str) -> Result<()> {
+pub fn stamp(archive: &mut Archive, kind: &str) -> Result<()> {
     archive.metadata.insert("kind".into(), kind.into());
     put(archive, "format_version", &FORMAT_VERSION)
 }
 
 /// Gives the reason why `archive` is not a file of this `kind` that this release reads.
-pub(crate) fn check_stamp(archive: &Archive, kind: &str) -> std::result::Result<(), String> {
+pub fn check_stamp(archive: &Archive, kind: &str) -> std::result::Result<(), String> {
     match (
         archive.metadata.get("kind"),
         get::<u32>(archive, "format_version")?,
@@ -32,17 +32,14 @@ pub(crate) fn check_stamp(archive: &Archive, kind: &str) -> std::result::Result<
 }
 
 /// Stores `value` as JSON.
-pub(crate) fn put(archive: &mut Archive, key: &str, value: &impl Serialize) -> Result<()> {
+pub fn put(archive: &mut Archive, key: &str, value: &impl Serialize) -> Result<()> {
     let json = serde_json::to_string(value).map_err(NnError::from)?;
     archive.metadata.insert(key.into(), json);
     Ok(())
 }
 
 /// Reads what [`put`] stored, or gives the reason why not.
-pub(crate) fn get<T: DeserializeOwned>(
-    archive: &Archive,
-    key: &str,
-) -> std::result::Result<T, String> {
+pub fn get<T: DeserializeOwned>(archive: &Archive, key: &str) -> std::result::Result<T, String> {
     let json = archive
         .metadata
         .get(key)
@@ -51,7 +48,7 @@ pub(crate) fn get<T: DeserializeOwned>(
 }
 
 /// Stores each of `arrays` as `group.name`.
-pub(crate) fn put_group(archive: &mut Archive, group: &str, arrays: &Arrays) {
+pub fn put_group(archive: &mut Archive, group: &str, arrays: &Arrays) {
     let named = arrays
         .iter()
         .map(|(name, array)| (format!("{group}.{name}"), array.clone()));
@@ -59,7 +56,7 @@ pub(crate) fn put_group(archive: &mut Archive, group: &str, arrays: &Arrays) {
 }
 
 /// Removes what [`put_group`] stored.
-pub(crate) fn take_group(archive: &mut Archive, group: &str) -> Arrays {
+pub fn take_group(archive: &mut Archive, group: &str) -> Arrays {
     let prefix = format!("{group}.");
     let members = archive
         .tensors
@@ -70,7 +67,7 @@ pub(crate) fn take_group(archive: &mut Archive, group: &str) -> Arrays {
 }
 
 /// The error for a file called `name` that is no usable `kind`.
-pub(crate) fn unusable(name: &str, kind: &'static str, reason: impl ToString) -> AssimilateError {
+pub fn unusable(name: &str, kind: &'static str, reason: impl ToString) -> AssimilateError {
     let reason = reason.to_string().replace(char::is_control, " ");
     AssimilateError::Unusable {
         name: name.to_owned(),

@@ -17,6 +17,7 @@
 //! Each module is a crate that can be used alone. [`spectral`], [`io`], [`pde`] and [`eval`] do not
 //! depend on candle.
 
+pub mod distances;
 mod error;
 pub mod files;
 pub mod guided;

@@ -1,7 +1,7 @@
 //! Training a cascade: first its forecaster, then its corrector.
 
-mod checkpoint;
 mod closed_loop;
+mod course;
 mod data;
 mod one_step;
 mod recipe;
@@ -9,132 +9,76 @@ mod survey;
 mod symmetry;
 
 use std::ops::ControlFlow;
-use std::path::Path;
-use std::time::{Duration, Instant};
 
 use ndarray::ArrayView4;
-use whorls_nn::{Backend, NnError, Objective, Progress, Trainer};
+use whorls_nn::{Backend, NnError, Trainer};
 
-use self::checkpoint::{Checkpoint, Forecasting, Run};
 use self::closed_loop::ClosedLoop;
+pub use self::course::{Checkpoint, Course, Report, Trained};
 use self::data::{Dataset, Split};
 use self::one_step::OneStep;
 pub use self::recipe::{Provenance, Recipe};
 pub use self::symmetry::Symmetry;
 use crate::observation::coarsen;
-use crate::{AssimilateError, CascadeConfig, Model, Result};
-
-/// The network that is being trained.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Stage {
-    /// The learned dynamics.
-    Forecaster,
-    /// The network that corrects each level.
-    Corrector,
-}
-
-/// The news after a step of training.
-#[derive(Debug, Clone, Copy)]
-pub struct Report {
-    /// The network that took the step.
-    pub stage: Stage,
-    /// That network's progress.
-    pub progress: Progress,
-    /// The part of the whole budget that is spent, from 0 to 1.
-    pub fraction: f64,
-    /// An estimate of the time until the whole run ends.
-    pub remaining: Duration,
-}
+use crate::{CascadeConfig, Model, Result};
 
 /// Trains a cascade on true `frames`, `[trajectory, time, y, x]`, evenly spaced in time.
 ///
-/// `report` hears of every step, and may stop the run. With a `checkpoint` path, the run saves
-/// itself there every few seconds and when it is stopped, and continues from that file if it
-/// exists. The file is left for the caller to delete once the model is safe.
+/// `report` hears of every step, and may stop the run. With a `checkpoint`, the same call then
+/// continues exactly where it stopped.
 pub fn train(
     frames: ArrayView4<f32>,
     recipe: &Recipe,
     backend: &Backend,
-    checkpoint: Option<&Path>,
+    checkpoint: Option<&Checkpoint>,
     mut report: impl FnMut(Report) -> ControlFlow<()>,
 ) -> Result<Model> {
     recipe.check()?;
-    let (data, config) = survey(frames.view(), recipe, backend)?;
-    let run = Run {
-        recipe: recipe.clone(),
-        data_shape: frames.dim().into(),
-        scales: data.scales.clone(),
-    };
-    let mut checkpoint = Checkpoint::open(checkpoint, run)?;
+    let (data, first_guess) = survey(frames.view(), recipe, backend)?;
+    let mut course = Course::open(recipe, &[frames], checkpoint, &mut report)?;
+
     let share = recipe.forecaster_share;
-
-    let forecasting = match checkpoint.forecasting.clone() {
-        Some(finished) => finished,
-        None => {
-            let (objective, parameters) = OneStep::new(&data, &config, recipe)?;
-            let budget = recipe.budget.share(share);
-            let mut trainer = Trainer::new(
-                objective,
-                parameters,
-                recipe.forecaster_optimizer,
-                budget,
-                backend,
-            )?;
-            fit(
-                &mut trainer,
-                Stage::Forecaster,
-                [0.0, share],
-                &mut checkpoint,
-                &mut report,
-            )?;
-            let weights = trainer.best()?;
-            let symmetries = trainer.objective().symmetries(&weights)?;
-            checkpoint
-                .forecasting
-                .insert(Forecasting {
-                    symmetries,
-                    substeps: trainer.objective().substeps(&weights)?,
-                    weights,
-                    progress: trainer.progress(),
-                })
-                .clone()
-        }
+    let start = || {
+        let (objective, parameters) = OneStep::new(&data, &first_guess, recipe)?;
+        Ok(Trainer::new(
+            objective,
+            parameters,
+            recipe.forecaster_optimizer,
+            recipe.budget.share(share),
+            backend,
+        )?)
     };
+    let forecaster = course.stage("forecaster", share, start, |objective, weights| {
+        Ok((objective.symmetries(weights)?, objective.substeps(weights)?))
+    })?;
+    let mut config = first_guess.clone();
+    let symmetries;
+    (symmetries, config.forecaster.substeps) = forecaster.findings;
+    NnError::check("the number of symmetries", symmetries.len(), 1..=16)?;
 
-    let mut config = config.clone();
-    config.forecaster.substeps = forecasting.substeps;
-    let (objective, parameters) = ClosedLoop::new(
-        &data,
-        &config,
-        recipe,
-        &forecasting.weights,
-        &forecasting.symmetries,
-    )?;
-    let budget = recipe.budget.share(1.0 - share);
-    let mut trainer = Trainer::new(
-        objective,
-        parameters,
-        recipe.corrector_optimizer,
-        budget,
-        backend,
-    )?;
-    fit(
-        &mut trainer,
-        Stage::Corrector,
-        [share, 1.0],
-        &mut checkpoint,
-        &mut report,
-    )?;
+    let share = 1.0 - share;
+    let start = || {
+        let (objective, parameters) =
+            ClosedLoop::new(&data, &config, recipe, &forecaster.weights, &symmetries)?;
+        Ok(Trainer::new(
+            objective,
+            parameters,
+            recipe.corrector_optimizer,
+            recipe.budget.share(share),
+            backend,
+        )?)
+    };
+    let corrector = course.stage("corrector", share, start, |_, _| Ok(()))?;
     Ok(Model {
-        corrector: trainer.best()?,
         provenance: Provenance {
             recipe: recipe.clone(),
             data_shape: frames.dim().into(),
-            symmetries: forecasting.symmetries.clone(),
-            forecaster: forecasting.progress,
-            corrector: trainer.progress(),
+            symmetries: symmetries.clone(),
+            forecaster: forecaster.progress,
+            corrector: corrector.progress,
         },
-        forecaster: forecasting.weights.clone(),
+        forecaster: forecaster.weights.clone(),
+        corrector: corrector.weights,
         scales: data.scales.clone(),
         config: config.clone(),
     })
@@ -175,39 +119,4 @@ fn survey<'a>(
         },
         config,
     ))
-}
-
-/// Runs one stage, which spans `[start, end]` of the whole budget, from where its checkpoint stands.
-fn fit<O: Objective>(
-    trainer: &mut Trainer<O>,
-    stage: Stage,
-    [start, end]: [f64; 2],
-    checkpoint: &mut Checkpoint,
-    report: &mut impl FnMut(Report) -> ControlFlow<()>,
-) -> Result<()> {
-    checkpoint.resume(trainer)?;
-    let mut due = Instant::now() + Checkpoint::INTERVAL;
-    while !trainer.finished() {
-        let progress = trainer.step()?;
-        let spent = (end - start) * progress.fraction;
-        let left = progress.elapsed.as_secs_f64() * (1.0 - start - spent) / spent;
-        let remaining = Duration::try_from_secs_f64(left).unwrap_or_default();
-        let stop = report(Report {
-            stage,
-            progress,
-            fraction: start + spent,
-            remaining,
-        })
-        .is_break();
-        let now = Instant::now();
-        if stop || now >= due {
-            checkpoint.save(trainer)?;
-            // Saving takes at most a fiftieth of the time.
-            due = now + Checkpoint::INTERVAL.max(50 * now.elapsed());
-        }
-        if stop {
-            return Err(AssimilateError::Stopped);
-        }
-    }
-    Ok(())
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use indicatif::FormattedDuration;
-use whorls::assimilate::{Report, Stage};
+use whorls::assimilate::{Checkpoint, Report};
 use whorls::io::{check_writable, read_fields};
 use whorls::{Budget, Recipe, Seed, files};
 
@@ -44,6 +44,9 @@ pub struct Args {
     /// The corrector's peak learning rate [default: 0.003]
     #[arg(long)]
     learning_rate: Option<f64>,
+    /// The time between checkpoints
+    #[arg(long, default_value_t = 10.0)]
+    checkpoint_seconds: f64,
     #[command(flatten)]
     compute: Compute,
     /// The model file to write
@@ -73,7 +76,10 @@ pub fn run(args: Args) -> crate::Result {
     let backend = args.compute.open()?;
     let frames = read_fields(&args.truth)?;
     let (_, _, ny, nx) = frames.dim();
-    let checkpoint = args.out.with_added_extension("checkpoint");
+    let checkpoint = Checkpoint {
+        path: args.out.with_added_extension("checkpoint"),
+        interval: Duration::try_from_secs_f64(args.checkpoint_seconds)?,
+    };
 
     let (bar, mut next_line) = (progress::bar(1000, "{msg}")?, Instant::now());
     let model = whorls::train(
@@ -94,8 +100,8 @@ pub fn run(args: Args) -> crate::Result {
     )?;
     drop(bar);
     model.save(&args.out)?;
-    if checkpoint.exists() {
-        std::fs::remove_file(&checkpoint)?;
+    if checkpoint.path.exists() {
+        std::fs::remove_file(&checkpoint.path)?;
     }
     let score = model.provenance().corrector.validation.unwrap_or(f64::NAN);
     eprintln!(
@@ -115,10 +121,6 @@ fn describe(
         ..
     }: Report,
 ) -> String {
-    let stage = match stage {
-        Stage::Forecaster => "forecaster",
-        Stage::Corrector => "corrector",
-    };
     let loss = progress
         .loss
         .map(|loss| format!(", loss {loss:.3}"))

@@ -1,0 +1,209 @@
+//! A training run of several stages, with its progress reports and its checkpoint.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use ndarray::ArrayView4;
+use rayon::prelude::*;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use whorls_io::{Archive, check_writable};
+use whorls_nn::{Arrays, Objective, Progress, Trainer};
+
+use crate::format::{check_stamp, get, put, put_group, stamp, take_group, unusable};
+use crate::{AssimilateError, Result};
+
+/// Where and how often a run saves itself.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Checkpoint {
+    /// The run continues from this file if it exists. It is left for the caller to delete once
+    /// the model is safe.
+    pub path: PathBuf,
+    /// The time between saves. It stretches if saving would take over a fiftieth of the time.
+    pub interval: Duration,
+}
+
+impl Checkpoint {
+    const KIND: &'static str = "checkpoint";
+
+    /// Saves to `path` every ten seconds.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self {
+            path: path.into(),
+            interval: Duration::from_secs(10),
+        }
+    }
+}
+
+/// The news after a step of training.
+#[derive(Debug, Clone, Copy)]
+pub struct Report<'a> {
+    /// The network that took the step.
+    pub stage: &'a str,
+    /// That network's progress.
+    pub progress: Progress,
+    /// The part of the whole budget that is spent, from 0 to 1.
+    pub fraction: f64,
+    /// An estimate of the time until the whole run ends.
+    pub remaining: Duration,
+}
+
+/// A finished stage.
+#[derive(Debug, Clone)]
+pub struct Trained<T> {
+    /// The weights that validated best.
+    pub weights: Arrays,
+    /// The end of the training.
+    pub progress: Progress,
+    /// What was worked out from the weights.
+    pub findings: T,
+}
+
+/// Runs [`Trainer`]s one after another, and continues exactly after a stop or a kill.
+pub struct Course<'a> {
+    checkpoint: Option<&'a Checkpoint>,
+    report: &'a mut dyn FnMut(Report) -> ControlFlow<()>,
+    /// The run's identity and its finished stages.
+    record: Archive,
+    /// The checkpoint that was found, until the stage that was under way has taken its state.
+    found: Option<Archive>,
+    /// The part of the budget that the stages so far have had.
+    done: f64,
+}
+
+impl<'a> Course<'a> {
+    /// Starts a run, or finds its `checkpoint`. One from other `settings` or `frames` is refused.
+    ///
+    /// `report` hears of every step. If it breaks, the run saves itself and returns
+    /// [`AssimilateError::Stopped`].
+    pub fn open(
+        settings: &impl Serialize,
+        frames: &[ArrayView4<f32>],
+        checkpoint: Option<&'a Checkpoint>,
+        report: &'a mut dyn FnMut(Report) -> ControlFlow<()>,
+    ) -> Result<Self> {
+        let (mut record, mut found) = (Archive::default(), None);
+        if let Some(Checkpoint { path, .. }) = checkpoint {
+            check_writable(path)?;
+            stamp(&mut record, Checkpoint::KIND)?;
+            let data: Vec<_> = frames
+                .iter()
+                .map(|frames| (frames.shape(), fingerprint(frames)))
+                .collect();
+            put(&mut record, "run", &(settings, data))?;
+            if path.exists() {
+                let archive = found.insert(Archive::load(path)?);
+                check_stamp(archive, Checkpoint::KIND).map_err(|reason| {
+                    unusable(&path.to_string_lossy(), Checkpoint::KIND, reason)
+                })?;
+                if archive.metadata.get("run") != record.metadata.get("run") {
+                    return Err(AssimilateError::OtherRun(path.clone()));
+                }
+            }
+        }
+        Ok(Self {
+            checkpoint,
+            report,
+            record,
+            found,
+            done: 0.0,
+        })
+    }
+
+    /// Trains the network `name`, which has `share` of the whole budget, unless that is done.
+    ///
+    /// `start` makes its trainer, and `conclude` works out the findings from the best weights.
+    pub fn stage<O: Objective, T: Serialize + DeserializeOwned>(
+        &mut self,
+        name: &str,
+        share: f64,
+        start: impl FnOnce() -> Result<Trainer<O>>,
+        conclude: impl FnOnce(&O, &Arrays) -> Result<T>,
+    ) -> Result<Trained<T>> {
+        let key = format!("finished.{name}");
+        let trained = match (&mut self.found, self.checkpoint) {
+            (Some(archive), Some(Checkpoint { path, .. }))
+                if archive.metadata.contains_key(&key) =>
+            {
+                let (progress, findings) = get(archive, &key).map_err(|reason| {
+                    unusable(&path.to_string_lossy(), Checkpoint::KIND, reason)
+                })?;
+                Trained {
+                    weights: take_group(archive, &key),
+                    progress,
+                    findings,
+                }
+            }
+            _ => {
+                let mut trainer = start()?;
+                if let Some(archive) = self.found.take() {
+                    trainer.restore(&archive)?;
+                }
+                self.fit(&mut trainer, name, share)?;
+                let weights = trainer.best()?;
+                Trained {
+                    findings: conclude(trainer.objective(), &weights)?,
+                    weights,
+                    progress: trainer.progress(),
+                }
+            }
+        };
+        put(
+            &mut self.record,
+            &key,
+            &(trained.progress, &trained.findings),
+        )?;
+        put_group(&mut self.record, &key, &trained.weights);
+        self.done += share;
+        Ok(trained)
+    }
+
+    fn fit(
+        &mut self,
+        trainer: &mut Trainer<impl Objective>,
+        stage: &str,
+        share: f64,
+    ) -> Result<()> {
+        let (mut saved, mut saving) = (Instant::now(), Duration::ZERO);
+        while !trainer.finished() {
+            let progress = trainer.step()?;
+            let (spent, fraction) = (
+                share * progress.fraction,
+                self.done + share * progress.fraction,
+            );
+            let left = progress.elapsed.as_secs_f64() * (1.0 - fraction) / spent;
+            let remaining = Duration::try_from_secs_f64(left).unwrap_or_default();
+            let stop = (self.report)(Report {
+                stage,
+                progress,
+                fraction,
+                remaining,
+            })
+            .is_break();
+            if let Some(Checkpoint { path, interval }) = self.checkpoint
+                && (stop || saved.elapsed() >= (*interval).max(50 * saving))
+            {
+                let (start, mut archive) = (Instant::now(), trainer.checkpoint()?);
+                archive.metadata.extend(self.record.metadata.clone());
+                archive.tensors.extend(self.record.tensors.clone());
+                archive.save(path)?;
+                (saved, saving) = (Instant::now(), start.elapsed());
+            }
+            if stop {
+                return Err(AssimilateError::Stopped);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A number that changes with any value of `frames`: an FNV hash of each trajectory, combined.
+fn fingerprint(frames: &ArrayView4<f32>) -> u64 {
+    let mix = |hash: u64, value: u64| (hash ^ value).wrapping_mul(0x0100_0000_01b3);
+    let trajectories: Vec<_> = frames.outer_iter().collect();
+    let hashes = trajectories
+        .par_iter()
+        .map(|run| run.iter().fold(1, |hash, x| mix(hash, x.to_bits().into())));
+    hashes.collect::<Vec<_>>().into_iter().fold(1, mix)
+}

@@ -1,0 +1,161 @@
+use ndarray::{Array2, Axis, stack};
+use whorls_assimilate::{
+    AssimilateError, Assimilator, Cascade, Estimate, Insertion, LearnedForecaster, Result,
+    Sampling, Upsampling,
+};
+use whorls_nn::Backend;
+use whorls_pde::Solver;
+use whorls_spectral::{Resampler, Seed};
+
+use crate::support::{MODEL, OBSERVED, flow, observe, rmse, score, unseen};
+
+/// The estimate of frame 3 of an unseen trajectory.
+fn fourth(trajectory: usize, sampling: Sampling) -> Result<Estimate> {
+    let mut filter = Cascade::new(&MODEL)?.with_sampling(sampling)?;
+    let estimates = observe(unseen(trajectory))
+        .into_iter()
+        .take(4)
+        .map(|y| filter.assimilate(y.view()));
+    estimates.last().unwrap()
+}
+
+#[test]
+fn a_briefly_trained_cascade_beats_the_true_solver_with_insertion() -> Result<()> {
+    let (grid, truth) = (flow().grid, unseen(0));
+    let upsampling = score(Upsampling::new(grid, OBSERVED)?, truth);
+    let solver = score(
+        Insertion::new(Solver::new(&flow())?, grid, OBSERVED)?,
+        truth,
+    );
+    let learned = score(
+        Insertion::new(
+            LearnedForecaster::new(&MODEL, &Backend::cpu())?,
+            grid,
+            OBSERVED,
+        )?,
+        truth,
+    );
+    let cascade = score(Cascade::new(&MODEL)?, truth);
+    let scores =
+        format!("upsampling {upsampling}, solver {solver}, learned {learned}, cascade {cascade}");
+    assert!(
+        learned < 1.15 * solver && cascade < solver && cascade < 0.5 * upsampling,
+        "{scores}"
+    );
+    Ok(())
+}
+
+#[test]
+fn the_mean_and_the_members_keep_the_observed_modes() -> Result<()> {
+    let estimate = fourth(0, Sampling::new(2, Seed::new(1)))?;
+    let mut restriction =
+        Resampler::new(flow().grid, flow().grid.resized(OBSERVED[0], OBSERVED[1])?)?;
+    for field in estimate.members.iter().chain([&estimate.mean]) {
+        let inserted = restriction.insert_modes(field.view(), observe(unseen(0))[3].view())?;
+        assert!(rmse(inserted.view(), field.view()) < 1e-5);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_member_depends_on_its_seed_and_index_alone() -> Result<()> {
+    let draw = |members, seed| fourth(0, Sampling::new(members, Seed::new(seed)));
+    let (none, one, many) = (draw(0, 1)?, draw(1, 1)?, draw(16, 1)?);
+    assert_eq!(
+        (&none.mean, &one.members[0]),
+        (&many.mean, &many.members[0])
+    );
+    assert_ne!(many.members[0], many.members[1]);
+    assert_ne!(draw(1, 2)?.members, one.members);
+    Ok(())
+}
+
+#[test]
+fn the_spread_of_the_members_is_about_the_error_of_the_mean() -> Result<()> {
+    let mut filter = Cascade::new(&MODEL)?.with_sampling(Sampling::new(2, Seed::new(1)))?;
+    let (mut spread, mut error) = (0.0, 0.0);
+    for (y, truth) in observe(unseen(1)).iter().zip(unseen(1).outer_iter()) {
+        let Estimate { mean, members } = filter.assimilate(y.view())?;
+        spread += rmse(members[0].view(), members[1].view()) / 2f32.sqrt();
+        error += rmse(mean.view(), truth);
+    }
+    assert!(
+        (0.7..1.4).contains(&(spread / error)),
+        "spread over skill {}",
+        spread / error
+    );
+    Ok(())
+}
+
+#[test]
+fn a_batch_gives_what_each_trajectory_gives_alone() -> Result<()> {
+    let sampling = Sampling::new(1, Seed::new(1));
+    let mut filter = Cascade::new(&MODEL)?.with_sampling(sampling)?;
+    let (first, second) = (observe(unseen(0)), observe(unseen(1)));
+    let mut estimates = Vec::new();
+    for time in 0..4 {
+        estimates = filter.assimilate_batch(stack![Axis(0), first[time], second[time]].view())?;
+    }
+    assert_eq!(
+        estimates,
+        [
+            fourth(0, sampling)?,
+            fourth(
+                1,
+                Sampling {
+                    first_trajectory: 1,
+                    ..sampling
+                }
+            )?
+        ]
+    );
+    assert!(matches!(
+        filter.assimilate(first[4].view()),
+        Err(AssimilateError::WrongBatch {
+            found: 1,
+            expected: 2
+        })
+    ));
+    Ok(())
+}
+
+#[test]
+fn a_refused_observation_leaves_the_filter_as_it_was() -> Result<()> {
+    let mut filter = Cascade::new(&MODEL)?;
+    let mut last = None;
+    for (frame, y) in (0..4).zip(observe(unseen(0))) {
+        let infinite = Array2::from_elem(OBSERVED, f32::INFINITY);
+        assert!(
+            matches!(filter.assimilate(infinite.view()), Err(AssimilateError::NotFinite { frame: f }) if f == frame)
+        );
+        assert!(matches!(
+            filter.assimilate(y.t()),
+            Err(AssimilateError::WrongGrid { .. })
+        ));
+        last = Some(filter.assimilate(y.view())?);
+    }
+    assert_eq!(last, Some(fourth(0, Sampling::new(0, Seed::new(0)))?));
+    Ok(())
+}
+
+#[test]
+fn observations_in_other_units_end_in_a_divergence_error() -> Result<()> {
+    for factor in [30.0, 1e30] {
+        let mut filter = Cascade::new(&MODEL)?;
+        let run = observe(unseen(0)).into_iter().try_for_each(|y| {
+            assert!(
+                filter
+                    .assimilate((y * factor).view())?
+                    .mean
+                    .iter()
+                    .all(|x| x.is_finite())
+            );
+            Ok(())
+        });
+        assert!(matches!(
+            run,
+            Err(AssimilateError::Diverged { trajectory: 0, .. })
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,7 @@
+//! The cascade, its training and its files, on a small non-square flow.
+
+mod baselines;
+mod files;
+mod filter;
+mod support;
+mod training;

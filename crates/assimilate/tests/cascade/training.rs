@@ -1,0 +1,154 @@
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use ndarray::{Array4, s};
+use whorls_assimilate::{
+    AssimilateError, Assimilator, Cascade, Checkpoint, Model, Recipe, Result, Symmetry, train,
+};
+use whorls_io::Archive;
+use whorls_nn::{Arrays, Backend};
+
+use crate::support::{MODEL, TRAINING, fit, recipe, score, unseen};
+
+fn weights(model: &Model, folder: &Path) -> Result<Arrays> {
+    model.save(folder.join("weights"))?;
+    Ok(Archive::load(folder.join("weights"))?.tensors)
+}
+
+/// Trains with a checkpoint, and stops after `steps` more steps.
+fn run(frames: &Array4<f32>, recipe: &Recipe, checkpoint: &Path, mut steps: u64) -> Result<Model> {
+    train(
+        frames.view(),
+        recipe,
+        &Backend::cpu(),
+        Some(&Checkpoint::new(checkpoint)),
+        |_| {
+            steps -= 1;
+            if steps == 0 {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        },
+    )
+}
+
+#[test]
+fn a_run_that_stops_in_either_stage_resumes_exactly() -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let checkpoint = folder.path().join("run.checkpoint");
+    // Within the forecaster, at its end, and twice within the corrector, once its pool has cycled.
+    for steps in [7, 13, 3, 9] {
+        assert!(matches!(
+            run(&TRAINING, &recipe(40), &checkpoint, steps),
+            Err(AssimilateError::Stopped)
+        ));
+    }
+    let resumed = run(&TRAINING, &recipe(40), &checkpoint, 9)?;
+    assert_eq!(
+        weights(&resumed, folder.path())?,
+        weights(&fit(&TRAINING, &recipe(40))?, folder.path())?
+    );
+
+    let other_data = 2.0 * &*TRAINING;
+    assert!(matches!(
+        run(&other_data, &recipe(40), &checkpoint, 1),
+        Err(AssimilateError::OtherRun(_))
+    ));
+    assert!(matches!(
+        run(&TRAINING, &recipe(50), &checkpoint, 1),
+        Err(AssimilateError::OtherRun(_))
+    ));
+    assert!(
+        Model::load(&checkpoint)
+            .unwrap_err()
+            .to_string()
+            .contains("it is a checkpoint")
+    );
+    Ok(())
+}
+
+#[test]
+fn the_result_does_not_depend_on_the_number_of_threads() -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let [one, three] = [1, 3].map(|threads| {
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .unwrap();
+        weights(&pool.install(|| fit(&TRAINING, &recipe(8)))?, folder.path())
+    });
+    assert_eq!(one?, three?);
+    Ok(())
+}
+
+#[test]
+fn the_forecaster_confirms_the_reflections_of_vorticity_and_no_others() {
+    let symmetry = |flip_y, flip_x| Symmetry {
+        transpose: false,
+        flip_y,
+        flip_x,
+        negate: flip_y != flip_x,
+    };
+    let expected = [
+        symmetry(false, false),
+        symmetry(true, true),
+        symmetry(true, false),
+        symmetry(false, true),
+    ];
+    assert_eq!(MODEL.provenance().symmetries, expected);
+}
+
+#[test]
+fn the_units_and_offset_of_the_data_do_not_matter() -> Result<()> {
+    let relative = |scale: f32, offset: f32| -> Result<f32> {
+        let model = fit(&(&*TRAINING * scale + offset), &recipe(100))?;
+        Ok(score(Cascade::new(&model)?, (&unseen(0) * scale + offset).view()) / scale)
+    };
+    let plain = relative(1.0, 0.0)?;
+    for changed in [relative(1e-5, 0.0)?, relative(1.0, 300.0)?] {
+        assert!(
+            (changed / plain - 1.0).abs() < 0.05,
+            "{changed} against {plain}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn odd_uneven_and_one_row_grids_train_and_run() -> Result<()> {
+    for (ny, nx, observed) in [
+        (45, 63, [9, 21]),
+        (48, 60, [7, 5]),
+        (1, 64, [1, 8]),
+        (48, 64, [48, 16]),
+        (4, 4, [1, 1]),
+    ] {
+        let frames = TRAINING.slice(s![..1, ..8, ..ny, ..nx]).to_owned();
+        let model = fit(
+            &frames,
+            &Recipe {
+                observed,
+                ..recipe(4)
+            },
+        )?;
+        let estimate = Cascade::new(&model)?.assimilate(ndarray::Array2::zeros(observed).view())?;
+        assert_eq!(estimate.mean.dim(), (ny, nx));
+    }
+    Ok(())
+}
+
+#[test]
+fn data_that_cannot_be_learned_is_refused_with_the_reason() {
+    let mut infinite = TRAINING.clone();
+    infinite[[7, 39, 0, 0]] = f32::INFINITY;
+    let short = TRAINING.slice(s![..2, ..3, .., ..]).to_owned();
+    for (frames, reason) in [
+        (infinite, "not finite"),
+        (short, "3 frames"),
+        (Array4::ones((2, 9, 48, 64)), "do not vary"),
+    ] {
+        let message = fit(&frames, &recipe(4)).unwrap_err().to_string();
+        assert!(message.contains(reason), "{message}");
+    }
+}

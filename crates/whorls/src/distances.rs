@@ -1,0 +1,1 @@
+//! Learned and physical distances between fields.

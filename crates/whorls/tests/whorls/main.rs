@@ -1,0 +1,6 @@
+//! The binary as a user runs it, and the shipped models.
+
+mod bad_input;
+mod commands;
+mod shipped;
+mod support;

@@ -1,0 +1,47 @@
+use whorls::assimilate::{Insertion, Upsampling};
+use whorls::eval::{FrameScore, Scoreboard, Ssim};
+use whorls::ndarray::Axis;
+use whorls::pde::{Kraichnan, Solver};
+use whorls::{Assimilator, Cascade, ObservationOperator, Result, Truncation};
+
+use crate::support::TRUTH;
+
+fn mean_rmse(mut filter: impl Assimilator) -> Result<f64> {
+    let (mut operator, mut board) = (
+        Truncation::new(Kraichnan::default().grid, [32, 32])?,
+        Scoreboard::default(),
+    );
+    for (time, truth) in TRUTH.index_axis(Axis(0), 0).outer_iter().enumerate() {
+        let estimate = filter.assimilate(operator.apply(truth)?.view())?;
+        board.add(
+            0,
+            time,
+            FrameScore::new(estimate.mean.view(), truth, &Ssim::default())?,
+        )?;
+    }
+    Ok(board.scores()?.rmse_mean)
+}
+
+#[test]
+fn the_kraichnan_model_beats_both_baselines_on_unseen_frames() -> Result<()> {
+    let flow = Kraichnan::default();
+    let cascade = mean_rmse(Cascade::new(&whorls::load_model("kraichnan")?)?)?;
+    let insertion = mean_rmse(Insertion::new(Solver::new(&flow)?, flow.grid, [32, 32])?)?;
+    let upsampling = mean_rmse(Upsampling::new(flow.grid, [32, 32])?)?;
+    assert!(
+        cascade < 0.6 * insertion && cascade < 0.2 * upsampling,
+        "{cascade} against {insertion} and {upsampling}"
+    );
+    Ok(())
+}
+
+#[test]
+fn the_kraichnan_model_has_the_papers_levels_and_fits_in_four_megabytes() -> Result<()> {
+    let levels = whorls::load_model("kraichnan")?.config().levels()?;
+    assert_eq!(
+        levels.iter().map(|grid| grid.nx()).collect::<Vec<_>>(),
+        [32, 64, 128, 256]
+    );
+    assert!(include_bytes!("../../models/kraichnan.safetensors").len() <= 4_000_000);
+    Ok(())
+}
