@@ -1,13 +1,15 @@
 //! Layers with weights.
 
-use candle_core::{Module, Tensor};
+use candle_core::{DType, Module, Tensor};
 
-use crate::{Builder, Init, Result, ops};
+use crate::ops::{Sampling, resampling_conv};
+use crate::{Builder, Init, Result};
 
 /// A periodic convolution of feature maps `[batch, y, x, channel]`.
 pub struct Conv {
     weight: Tensor,
     bias: Tensor,
+    sampling: Sampling,
     precision: crate::Precision,
 }
 
@@ -21,19 +23,38 @@ impl Conv {
         channels: [usize; 2],
         gain: f64,
     ) -> Result<Self> {
+        let layer = Self::without_bias(builder, name, window, channels, gain)?;
+        let bias = builder.tensor(&format!("{name}.bias"), &channels[1..], Init::ZERO)?;
+        Ok(Self { bias, ..layer })
+    }
+
+    /// As [`Self::new`], with no bias.
+    pub fn without_bias(
+        builder: &mut Builder,
+        name: &str,
+        window: [usize; 2],
+        channels: [usize; 2],
+        gain: f64,
+    ) -> Result<Self> {
         let shape = [window[0], window[1], channels[0], channels[1]];
         let init = Init::Normal(gain / ((window[0] * window[1] * channels[0]) as f64).sqrt());
         Ok(Self {
             weight: builder.tensor(&format!("{name}.weight"), &shape, init)?,
-            bias: builder.tensor(&format!("{name}.bias"), &channels[1..], Init::ZERO)?,
+            bias: Tensor::zeros(channels[1], DType::F32, builder.backend().device())?,
+            sampling: Sampling::Same,
             precision: builder.backend().precision(),
         })
+    }
+
+    /// The same layer, halving or doubling the resolution.
+    pub fn resampling(self, sampling: Sampling) -> Self {
+        Self { sampling, ..self }
     }
 }
 
 impl Module for Conv {
     fn forward(&self, x: &Tensor) -> candle_core::Result<Tensor> {
-        ops::conv(x, &self.weight, &self.bias, self.precision)
+        resampling_conv(x, &self.weight, &self.bias, self.sampling, self.precision)
     }
 }
 

@@ -3,6 +3,7 @@
 //! - [`ops`] holds the hot operations, each with its own forward and backward kernels.
 //! - [`GatedOperator`] and [`Unet`] are networks made of them. One constructor both initialises
 //!   and loads a network, through [`Parameters::build`].
+//! - [`paper`] holds the networks of the iterative-refinement paper, and reads its checkpoints.
 //! - [`Trainer`] minimises any [`Objective`] with [`AdamW`], and resumes exactly.
 //!
 //! ```
@@ -28,6 +29,7 @@ mod gated;
 mod layers;
 pub mod ops;
 mod optimizer;
+pub mod paper;
 mod parameters;
 mod replay;
 mod trainer;

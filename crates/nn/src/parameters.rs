@@ -11,6 +11,9 @@ use crate::{Backend, NnError, Result, download};
 /// Named arrays on the host, as they are saved.
 pub type Arrays = BTreeMap<String, ArrayD<f32>>;
 
+/// The names and shapes of a network's tensors.
+pub(crate) type Shapes = Vec<(String, Vec<usize>)>;
+
 /// How a new tensor is filled.
 #[derive(Debug, Clone, Copy)]
 pub enum Init<'a> {
@@ -36,13 +39,23 @@ pub enum Origin<'a> {
 
 /// Hands tensors to a network's constructor, and remembers them.
 pub struct Builder<'a> {
-    origin: Origin<'a>,
+    /// `None` when only the shapes are wanted.
+    origin: Option<Origin<'a>>,
     backend: &'a Backend,
-    names: Vec<String>,
+    shapes: Shapes,
     variables: Vec<Var>,
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    fn new(origin: Option<Origin<'a>>, backend: &'a Backend) -> Self {
+        Self {
+            origin,
+            backend,
+            shapes: Vec::new(),
+            variables: Vec::new(),
+        }
+    }
+
     /// The device that the network is built on.
     pub fn backend(&self) -> &Backend {
         self.backend
@@ -51,13 +64,16 @@ impl Builder<'_> {
     /// The tensor called `name`.
     pub fn tensor(&mut self, name: &str, shape: &[usize], init: Init) -> Result<Tensor> {
         let tensor = match self.origin {
-            Origin::Stored(arrays) => self.backend.upload(stored(arrays, name, shape)?.view())?,
-            Origin::Random(seed) => {
+            None => Tensor::new(0f32, self.backend.device())?.broadcast_as(shape)?,
+            Some(Origin::Stored(arrays)) => {
+                self.backend.upload(stored(arrays, name, shape)?.view())?
+            }
+            Some(Origin::Random(seed)) => {
                 let count = shape.iter().product();
                 let values = match init {
                     Init::Values(values) => values.iter().copied().cycle().take(count).collect(),
                     Init::Normal(deviation) => {
-                        let tensor = self.names.len() as u64;
+                        let tensor = self.shapes.len() as u64;
                         let mut stream = seed.stream(Draw::Weights { tensor });
                         (0..count)
                             .map(|_| (deviation * stream.normal()) as f32)
@@ -69,7 +85,7 @@ impl Builder<'_> {
                 variable.into_inner()
             }
         };
-        self.names.push(name.to_owned());
+        self.shapes.push((name.to_owned(), shape.to_vec()));
         Ok(tensor)
     }
 }
@@ -102,20 +118,33 @@ impl Parameters {
         backend: &Backend,
         build: impl FnOnce(&mut Builder) -> Result<N>,
     ) -> Result<(N, Self)> {
-        let mut builder = Builder {
-            origin,
-            backend,
-            names: Vec::new(),
-            variables: Vec::new(),
-        };
+        let mut builder = Builder::new(Some(origin), backend);
         let network = build(&mut builder)?;
+        let names: Vec<_> = builder.shapes.into_iter().map(|(name, _)| name).collect();
         if let Origin::Stored(arrays) = origin
-            && let Some(extra) = arrays.keys().find(|name| !builder.names.contains(name))
+            && let Some(extra) = arrays.keys().find(|name| !names.contains(name))
         {
             return Err(NnError::ExtraTensor(extra.clone()));
         }
-        let named = builder.names.into_iter().zip(builder.variables).collect();
+        let named = names.into_iter().zip(builder.variables).collect();
         Ok((network, Self { named }))
+    }
+
+    /// The tensors that the constructor `build` asks for, without allocating them.
+    pub(crate) fn shapes<N>(build: impl FnOnce(&mut Builder) -> Result<N>) -> Result<Shapes> {
+        let backend = Backend::cpu();
+        let mut builder = Builder::new(None, &backend);
+        build(&mut builder)?;
+        Ok(builder.shapes)
+    }
+
+    /// The number of values that the constructor `build` asks for, without allocating them.
+    pub fn count_of<N>(build: impl FnOnce(&mut Builder) -> Result<N>) -> Result<usize> {
+        let shapes = Self::shapes(build)?;
+        Ok(shapes
+            .iter()
+            .map(|(_, shape)| shape.iter().product::<usize>())
+            .sum())
     }
 
     /// Each tensor with its name.

@@ -1,12 +1,25 @@
 //! Periodic convolution, channels last.
 
 use candle_core::{Result, Tensor, bail};
-use rayon::prelude::*;
 
+use super::channels::channel_sums;
+use super::direct::Sweep;
+use super::images::Images;
 use super::kernel::{Kernel, if_tracked, launch, unpack};
-use super::product::{Padded, SPARE_ROWS, Windows, accumulate, add};
-use super::simd::vectorized;
+use super::product::add;
+use super::simd::for_each_row;
 use crate::Precision;
+
+/// How a convolution changes the resolution, along each axis where its window is longer than one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sampling {
+    /// Not at all.
+    Same,
+    /// A stride of two: only the even pixels of the output are kept, `⌈n / 2⌉` of `n`.
+    Down,
+    /// Nearest-neighbour upsampling: each pixel of the input is first repeated twice.
+    Up,
+}
 
 /// Periodic cross-correlation with a centred window:
 /// `out[b, y, x, o] = bias[o] + Σ input[b, y + j − h/2, x + i − w/2, c] · weight[j, i, c, o]`.
@@ -16,6 +29,17 @@ pub fn conv(
     input: &Tensor,
     weight: &Tensor,
     bias: &Tensor,
+    precision: Precision,
+) -> Result<Tensor> {
+    resampling_conv(input, weight, bias, Sampling::Same, precision)
+}
+
+/// [`conv`] that may halve or double the resolution.
+pub fn resampling_conv(
+    input: &Tensor,
+    weight: &Tensor,
+    bias: &Tensor,
+    sampling: Sampling,
     precision: Precision,
 ) -> Result<Tensor> {
     let (batch, ny, nx, inputs) = input.dims4()?;
@@ -37,8 +61,10 @@ pub fn conv(
         width,
         inputs,
         outputs,
+        sampling,
         precision,
     };
+    let [ny, nx] = geometry.output_shape();
     launch(
         Conv(geometry),
         [input, weight, bias],
@@ -46,7 +72,7 @@ pub fn conv(
     )
 }
 
-/// The sizes of one convolution.
+/// The sizes of one convolution. `ny` and `nx` are those of the input as it is stored.
 #[derive(Clone, Copy)]
 pub(crate) struct Geometry {
     pub batch: usize,
@@ -56,6 +82,7 @@ pub(crate) struct Geometry {
     pub width: usize,
     pub inputs: usize,
     pub outputs: usize,
+    pub sampling: Sampling,
     #[cfg_attr(
         not(feature = "cuda"),
         expect(dead_code, reason = "the CPU has only f32")
@@ -64,58 +91,43 @@ pub(crate) struct Geometry {
 }
 
 impl Geometry {
-    /// Image rows in one strip: about 512 pixels, which keeps a strip in cache.
-    fn strip_rows(self) -> usize {
-        (512 / self.nx).clamp(1, self.ny.div_ceil(2))
+    /// `[y, x]`: how often each input pixel is repeated before the window meets it.
+    pub fn repeat(self) -> [usize; 2] {
+        self.factors(Sampling::Up)
     }
 
-    /// Values in one image row with its halo.
-    fn padded_row(self) -> usize {
-        (self.nx + self.width - 1) * self.inputs
+    /// `[y, x]`: the step of the window over the repeated pixels.
+    pub fn stride(self) -> [usize; 2] {
+        self.factors(Sampling::Down)
     }
 
-    /// Copies `rows` rows of `image` from `first` on into `strip`, with their periodic halo.
-    fn pad(self, image: &[f32], first: usize, rows: usize, strip: &mut Vec<f32>) {
-        let wrap = |index: usize, back: usize, n: usize| (index + back * (n - 1)) % n;
-        let (halo, channels) = (self.width / 2, self.inputs);
-        strip.clear();
-        for j in first..first + rows + self.height - 1 {
-            let row = &image[wrap(j, self.height / 2, self.ny) * self.nx * channels..];
-            let pixel = |i| &row[wrap(i, halo, self.nx) * channels..][..channels];
-            (0..halo).for_each(|i| strip.extend_from_slice(pixel(i)));
-            strip.extend_from_slice(&row[..self.nx * channels]);
-            (0..halo).for_each(|i| strip.extend_from_slice(pixel(halo + self.nx + i)));
+    /// `[y, x]` of the output.
+    pub fn output_shape(self) -> [usize; 2] {
+        [0, 1].map(|axis| self.repeated_shape()[axis].div_ceil(self.stride()[axis]))
+    }
+
+    fn factors(self, active: Sampling) -> [usize; 2] {
+        [self.height, self.width].map(|n| 1 + usize::from(self.sampling == active && n > 1))
+    }
+
+    fn repeated_shape(self) -> [usize; 2] {
+        [self.ny * self.repeat()[0], self.nx * self.repeat()[1]]
+    }
+
+    fn sweep(self, input: &[f32]) -> Sweep<'_> {
+        Sweep {
+            images: Images {
+                data: input,
+                batch: self.batch,
+                shape: self.repeated_shape(),
+                channels: self.inputs,
+                spread: self.repeat(),
+                sparse: false,
+            },
+            window: [self.height, self.width],
+            stride: self.stride(),
+            outputs: self.outputs,
         }
-        strip.resize(strip.len() + SPARE_ROWS * channels, 0.0);
-    }
-
-    /// Each image row is one product: its pixels' windows times the weights.
-    fn correlate(self, input: &[f32], weight: &[f32], bias: Option<&[f32]>, out: &mut [f32]) {
-        let weight = Padded::new(weight, self.outputs);
-        let (rows, out_row) = (self.strip_rows(), self.nx * self.outputs);
-        let images = input.par_chunks(self.ny * self.nx * self.inputs);
-        let results = out.par_chunks_mut(self.ny * out_row);
-        images.zip(results).for_each(|(image, result)| {
-            let strips = result.par_chunks_mut(rows * out_row).enumerate();
-            strips.for_each_init(Vec::new, |strip, (index, out)| {
-                self.pad(image, index * rows, out.len() / out_row, strip);
-                for (y, out) in out.chunks_mut(out_row).enumerate() {
-                    if let Some(bias) = bias {
-                        let pixels = out.chunks_mut(self.outputs);
-                        pixels.for_each(|pixel| pixel.copy_from_slice(bias));
-                    }
-                    let windows = Windows {
-                        data: &strip[y * self.padded_row()..],
-                        row: self.inputs,
-                        segment: self.padded_row(),
-                        step: 1,
-                        segments: self.height,
-                        depth: self.width * self.inputs,
-                    };
-                    accumulate(out, windows, &weight);
-                }
-            });
-        });
     }
 }
 
@@ -126,7 +138,7 @@ impl Kernel<3> for Conv {
     const NAME: &'static str = "conv";
 
     fn cpu(&self, [input, weight, bias]: [&[f32]; 3], out: &mut [f32]) -> Result<()> {
-        self.0.correlate(input, weight, Some(bias), out);
+        self.0.sweep(input).correlate(weight, Some(bias), out);
         Ok(())
     }
 
@@ -154,23 +166,52 @@ pub(crate) struct InputGradient(pub Geometry);
 impl Kernel<2> for InputGradient {
     const NAME: &'static str = "conv input gradient";
 
-    /// The adjoint is a convolution with the window mirrored and the channels exchanged.
+    /// The adjoint is a convolution with the window mirrored and the channels exchanged. A stride
+    /// turns into zeros between the pixels, and a repetition into a sum.
     fn cpu(&self, [grad, weight]: [&[f32]; 2], out: &mut [f32]) -> Result<()> {
-        let Geometry {
-            inputs, outputs, ..
-        } = self.0;
-        let mut mirrored = Vec::with_capacity(weight.len());
-        for tap in weight.chunks(inputs * outputs).rev() {
-            for o in 0..outputs {
-                mirrored.extend(tap.chunks_exact(outputs).map(|row| row[o]));
+        let g = self.0;
+        let (mut mirrored, tap) = (vec![0.0; weight.len()], g.inputs * g.outputs);
+        for_each_row(&mut mirrored, tap, |index, to| {
+            let from = &weight[weight.len() - (index + 1) * tap..][..tap];
+            for (o, to) in to.chunks_exact_mut(g.inputs).enumerate() {
+                let rows = from.chunks_exact(g.outputs);
+                to.iter_mut().zip(rows).for_each(|(to, row)| *to = row[o]);
             }
-        }
-        let adjoint = Geometry {
-            inputs: outputs,
-            outputs: inputs,
-            ..self.0
+        });
+        let adjoint = Sweep {
+            images: Images {
+                data: grad,
+                batch: g.batch,
+                shape: g.repeated_shape(),
+                channels: g.outputs,
+                spread: g.stride(),
+                sparse: true,
+            },
+            window: [g.height, g.width],
+            stride: [1, 1],
+            outputs: g.inputs,
         };
-        adjoint.correlate(grad, &mirrored, None, out);
+        let [ry, rx] = g.repeat();
+        if ry * rx == 1 {
+            adjoint.correlate(&mirrored, None, out);
+            return Ok(());
+        }
+        let (mut repeated, line) = (vec![0.0; ry * rx * out.len()], g.nx * g.inputs);
+        adjoint.correlate(&mirrored, None, &mut repeated);
+        for_each_row(
+            out,
+            line,
+            #[inline(always)]
+            |y, out| {
+                for row in repeated[y * ry * rx * line..].chunks(rx * line).take(ry) {
+                    for (out, block) in out.chunks_mut(g.inputs).zip(row.chunks(rx * g.inputs)) {
+                        for pixel in block.chunks(g.inputs) {
+                            add(out, pixel);
+                        }
+                    }
+                }
+            },
+        );
         Ok(())
     }
 }
@@ -178,68 +219,20 @@ impl Kernel<2> for InputGradient {
 /// Inputs: the image and the output's gradient. Output: the weights' gradient, then the bias's.
 pub(crate) struct WeightGradient(pub Geometry);
 
-impl WeightGradient {
-    /// Adds the share of the strip of image `sample` that starts at row `first`.
-    fn add_strip(&self, inputs: [&[f32]; 2], sample: usize, first: usize, out: &mut [f32]) {
-        let g = self.0;
-        let rows = g.strip_rows().min(g.ny - first);
-        let mut strip = Vec::with_capacity((rows + g.height) * g.padded_row());
-        g.pad(
-            &inputs[0][sample * g.ny * g.nx * g.inputs..],
-            first,
-            rows,
-            &mut strip,
-        );
-        let out_row = g.nx * g.outputs;
-        let grad = &inputs[1][(sample * g.ny + first) * out_row..][..rows * out_row];
-        let padded = Padded::new(grad, g.outputs);
-        let (by_weight, by_bias) = out.split_at_mut(out.len() - g.outputs);
-        for (j, out) in by_weight
-            .chunks_mut(g.width * g.inputs * g.outputs)
-            .enumerate()
-        {
-            let windows = Windows {
-                data: &strip[j * g.padded_row()..],
-                row: 1,
-                segment: g.padded_row(),
-                step: g.inputs,
-                segments: rows,
-                depth: g.nx,
-            };
-            accumulate(out, windows, &padded);
-        }
-        vectorized(
-            #[inline(always)]
-            || {
-                for pixel in grad.chunks(g.outputs) {
-                    add(by_bias, pixel);
-                }
-            },
-        );
-    }
-}
-
 impl Kernel<2> for WeightGradient {
     const NAME: &'static str = "conv weight gradient";
 
-    /// The shape alone fixes how the sum is grouped, so it does not depend on the thread count.
-    fn cpu(&self, inputs: [&[f32]; 2], out: &mut [f32]) -> Result<()> {
-        let g = self.0;
-        let strips: Vec<_> = (0..g.batch)
-            .flat_map(|sample| (0..g.ny).step_by(g.strip_rows()).map(move |y| (sample, y)))
-            .collect();
-        let groups = (g.batch * g.ny * g.nx / 1024).clamp(1, 16);
-        let sums: Vec<_> = strips
-            .par_chunks(strips.len().div_ceil(groups))
-            .map(|group| {
-                let mut sum = vec![0.0; out.len()];
-                for &(sample, first) in group {
-                    self.add_strip(inputs, sample, first, &mut sum);
-                }
-                sum
-            })
-            .collect();
-        sums.iter().for_each(|sum| add(out, sum));
+    fn cpu(&self, [input, grad]: [&[f32]; 2], out: &mut [f32]) -> Result<()> {
+        let (by_weight, by_bias) = out.split_at_mut(out.len() - self.0.outputs);
+        self.0.sweep(input).weight_gradient(grad, by_weight);
+        let [sums] = channel_sums(
+            [grad],
+            [],
+            self.0.outputs,
+            #[inline(always)]
+            |[grad], []| [grad],
+        );
+        by_bias.copy_from_slice(&sums);
         Ok(())
     }
 }

@@ -45,6 +45,18 @@ pub fn unfold(x: &Tensor, [fy, fx]: [usize; 2]) -> Result<Tensor> {
     )
 }
 
+/// Turns fields `[batch, c, y, x]` into feature maps `[batch, y, x, c]`.
+pub fn channels_last(x: &Tensor) -> Result<Tensor> {
+    let (batch, c, ny, nx) = x.dims4()?;
+    launch(Fold(Blocks::pixels(c, ny, nx)), [x], (batch, ny, nx, c))
+}
+
+/// The inverse of [`channels_last`].
+pub fn channels_first(x: &Tensor) -> Result<Tensor> {
+    let (batch, ny, nx, c) = x.dims4()?;
+    launch(Unfold(Blocks::pixels(c, ny, nx)), [x], (batch, c, ny, nx))
+}
+
 /// Unfolded, the values lie as `[batch, planes, ny, fy, nx, run]`;
 /// folded, as `[batch, ny, nx, planes, fy, run]`.
 #[derive(Clone, Copy)]
@@ -57,6 +69,17 @@ pub(crate) struct Blocks {
 }
 
 impl Blocks {
+    /// Blocks of one value.
+    fn pixels(planes: usize, ny: usize, nx: usize) -> Self {
+        Self {
+            planes,
+            ny,
+            nx,
+            fy: 1,
+            run: 1,
+        }
+    }
+
     fn channels(self) -> usize {
         self.planes * self.fy * self.run
     }

@@ -3,21 +3,34 @@
 //! Fields are `[.., y, x]`, feature maps `[batch, y, x, channel]`, and spectra `[.., ky, kx, 2]`
 //! with the real and imaginary parts last. Every operation is periodic in `y` and `x`.
 
+mod activation;
+mod attention;
+mod channels;
+mod concat;
 mod conv;
+mod direct;
 mod filter;
 mod fold;
 mod fourier;
 mod gate;
+mod images;
 pub(crate) mod kernel;
+mod mix;
+mod norm;
 mod product;
 mod rows;
 mod silu;
 pub(crate) mod simd;
 
-pub use conv::conv;
+pub use activation::{gelu, relu};
+pub use attention::attention;
+pub use concat::concat;
+pub use conv::{Sampling, conv, resampling_conv};
 pub use filter::filter;
-pub use fold::{fold, unfold};
+pub use fold::{channels_first, channels_last, fold, unfold};
 pub use fourier::Fourier;
 pub use gate::gate;
+pub use mix::mix_modes;
+pub use norm::{group_norm, group_norm_silu};
 pub use rows::{mean_square, scale_rows};
 pub use silu::{modulated_silu, silu};

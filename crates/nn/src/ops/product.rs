@@ -8,20 +8,22 @@ use std::borrow::Cow;
 use pulp::{Simd, WithSimd};
 
 /// The right factor's rows are padded to a multiple of the widest vector.
-const LANES: usize = 16;
-/// The left factor must be readable up to this many rows past its last.
-pub(super) const SPARE_ROWS: usize = 8;
+pub(super) const LANES: usize = 16;
 
-/// A matrix whose element `(i, (s, k))` is `data[i·row + s·segment + k·step]`,
-/// for `s < segments` and `k < depth`.
+/// Offsets that advance by `step` within runs of `run`, whose starts are `jump` apart.
+#[derive(Clone, Copy)]
+pub(super) struct Strides {
+    pub step: usize,
+    pub run: usize,
+    pub jump: usize,
+}
+
+/// A matrix whose element `(i, k)` lies at the sum of the offsets of row `i` and column `k`.
 #[derive(Clone, Copy)]
 pub(super) struct Windows<'a> {
     pub data: &'a [f32],
-    pub row: usize,
-    pub segment: usize,
-    pub step: usize,
-    pub segments: usize,
-    pub depth: usize,
+    pub rows: Strides,
+    pub columns: Strides,
 }
 
 /// A row-major matrix with its rows padded to whole vectors.
@@ -46,13 +48,29 @@ impl<'a> Padded<'a> {
     }
 }
 
-/// `out += left · right`, with `out` row-major.
-pub(super) fn accumulate(out: &mut [f32], left: Windows, right: &Padded) {
-    pulp::Arch::new().dispatch(Product { out, left, right });
+/// What a product is added to.
+#[derive(Clone, Copy)]
+pub(super) enum Onto<'a> {
+    Zero,
+    /// The same values in every row.
+    Bias(&'a [f32]),
+    /// What the output already holds.
+    Output,
+}
+
+/// `out = onto + left · right`, with `out` row-major.
+pub(super) fn multiply(out: &mut [f32], onto: Onto, left: Windows, right: &Padded) {
+    pulp::Arch::new().dispatch(Product {
+        out,
+        onto,
+        left,
+        right,
+    });
 }
 
 struct Product<'a> {
     out: &'a mut [f32],
+    onto: Onto<'a>,
     left: Windows<'a>,
     right: &'a Padded<'a>,
 }
@@ -79,21 +97,55 @@ impl WithSimd for Product<'_> {
 }
 
 impl Product<'_> {
-    /// Adds the `V` vectors of columns from `column` on, `R` rows at a time. Returns `V`.
+    /// Writes the `V` vectors of columns from `column` on, `R` rows at a time. Returns `V`.
     #[inline(always)]
     fn strip<S: Simd, const R: usize, const V: usize>(&mut self, simd: S, column: usize) -> usize {
-        let columns = self.right.columns;
-        for (block, out) in self.out.chunks_mut(R * columns).enumerate() {
-            let sums = tile::<S, R, V>(simd, self.left, block * R, self.right, column);
-            for (row, sums) in out.chunks_mut(columns).zip(&sums) {
+        let (columns, rows) = (self.right.columns, self.left.rows);
+        let depth = self.right.data.len() / columns.next_multiple_of(LANES);
+        let runs = depth / self.left.columns.run;
+        let (mut start, mut index) = (0, 0);
+        for out in self.out.chunks_mut(R * columns) {
+            // Rows past the last repeat the matrix's first, and are dropped.
+            let mut offsets = [0; R];
+            for (i, offset) in offsets.iter_mut().enumerate() {
+                if i * columns < out.len() {
+                    *offset = start + index * rows.step;
+                    index += 1;
+                    if index == rows.run {
+                        (start, index) = (start + rows.jump, 0);
+                    }
+                }
+            }
+            let sums = tile::<S, R, V>(simd, self.left, offsets, runs, self.right, column);
+            for (i, sums) in sums.iter().enumerate() {
                 let sums: &[f32] = bytemuck::cast_slice(sums);
-                match row.get_mut(column..column + sums.len()) {
-                    Some(whole) => add(whole, sums),
-                    None => add(&mut row[column..], sums),
+                if let Some(row) = out.get_mut(i * columns..(i + 1) * columns) {
+                    // A length known when compiling makes the common case a few whole vectors.
+                    match row.get_mut(column..column + sums.len()) {
+                        Some(whole) => store(whole, self.onto, column, sums),
+                        None => store(&mut row[column..], self.onto, column, sums),
+                    }
                 }
             }
         }
         V
+    }
+}
+
+#[inline(always)]
+fn store(out: &mut [f32], onto: Onto, column: usize, sums: &[f32]) {
+    let length = out.len();
+    match onto {
+        Onto::Zero => out.copy_from_slice(&sums[..length]),
+        Onto::Bias(bias) => {
+            for (out, (bias, sum)) in out
+                .iter_mut()
+                .zip(bias[column..][..length].iter().zip(sums))
+            {
+                *out = bias + sum;
+            }
+        }
+        Onto::Output => add(out, sums),
     }
 }
 
@@ -104,33 +156,36 @@ pub(super) fn add(out: &mut [f32], values: &[f32]) {
     }
 }
 
-/// `R` rows by `V` vectors of the product, summed in registers.
+/// The `R` rows at `offsets` by `V` vectors of the product, summed in registers.
 #[inline(always)]
 fn tile<S: Simd, const R: usize, const V: usize>(
     simd: S,
     left: Windows,
-    row: usize,
+    offsets: [usize; R],
+    runs: usize,
     right: &Padded,
     column: usize,
 ) -> [[S::f32s; V]; R] {
     let stride = right.columns.next_multiple_of(LANES);
+    let Strides { step, run, jump } = left.columns;
+    let mut a = [left.data; R];
+    for (a, offset) in a.iter_mut().zip(offsets) {
+        *a = &left.data[offset..][..=(runs - 1) * jump + (run - 1) * step];
+    }
+    let b = &right.data[column..][..(runs * run - 1) * stride + V * S::F32_LANES];
     let mut sums = [[simd.splat_f32s(0.0); V]; R];
-    for s in 0..left.segments {
-        let a = &left.data[row * left.row + s * left.segment..]
-            [..=(R - 1) * left.row + (left.depth - 1) * left.step];
-        let b = &right.data[s * left.depth * stride + column..]
-            [..(left.depth - 1) * stride + V * S::F32_LANES];
-        for k in 0..left.depth {
-            // SAFETY: `b` was sliced to hold `V` vectors at `k · stride` for every `k < depth`.
+    for s in 0..runs {
+        for k in 0..run {
+            // SAFETY: `b` was sliced to hold `V` vectors in each of its `runs · run` rows.
             let b: [S::f32s; V] = unsafe {
                 b.as_ptr()
-                    .add(k * stride)
+                    .add((s * run + k) * stride)
                     .cast::<[S::f32s; V]>()
                     .read_unaligned()
             };
-            for (i, sums) in sums.iter_mut().enumerate() {
-                // SAFETY: `a` was sliced to hold this index for every `i < R` and `k < depth`.
-                let a = simd.splat_f32s(unsafe { *a.get_unchecked(i * left.row + k * left.step) });
+            for (a, sums) in a.iter().zip(&mut sums) {
+                // SAFETY: `a` was sliced to hold this index for every `s < runs` and `k < run`.
+                let a = simd.splat_f32s(unsafe { *a.get_unchecked(s * jump + k * step) });
                 for (sum, b) in sums.iter_mut().zip(b) {
                     *sum = simd.mul_add_e_f32s(a, b, *sum);
                 }

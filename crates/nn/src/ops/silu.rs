@@ -4,7 +4,7 @@ use candle_core::{Result, Tensor, bail};
 use rayon::prelude::*;
 
 use super::kernel::{Kernel, launch, unpack};
-use super::simd::{GRAIN, for_each_row, sigmoid, vectorized};
+use super::simd::{for_each_row, map, sigmoid, vectorized};
 
 /// `x · sigmoid(x)`, elementwise.
 pub fn silu(x: &Tensor) -> Result<Tensor> {
@@ -29,12 +29,12 @@ pub fn modulated_silu(x: &Tensor, film: &Tensor) -> Result<Tensor> {
 }
 
 #[inline(always)]
-fn value(x: f32) -> f32 {
+pub(super) fn value(x: f32) -> f32 {
     x * sigmoid(x)
 }
 
 #[inline(always)]
-fn slope(x: f32) -> f32 {
+pub(super) fn slope(x: f32) -> f32 {
     let s = sigmoid(x);
     s * (1.0 + x * (1.0 - s))
 }
@@ -45,15 +45,11 @@ impl Kernel<1> for Silu {
     const NAME: &'static str = "silu";
 
     fn cpu(&self, [x]: [&[f32]; 1], out: &mut [f32]) -> Result<()> {
-        for_each_row(
+        map(
+            [x],
             out,
-            GRAIN,
             #[inline(always)]
-            |row, out| {
-                for (out, &x) in out.iter_mut().zip(&x[row * GRAIN..]) {
-                    *out = value(x);
-                }
-            },
+            |[x]| value(x),
         );
         Ok(())
     }
@@ -70,16 +66,11 @@ impl Kernel<2> for SiluGradient {
     const NAME: &'static str = "silu gradient";
 
     fn cpu(&self, [x, grad]: [&[f32]; 2], out: &mut [f32]) -> Result<()> {
-        for_each_row(
+        map(
+            [x, grad],
             out,
-            GRAIN,
             #[inline(always)]
-            |row, out| {
-                let inputs = x[row * GRAIN..].iter().zip(&grad[row * GRAIN..]);
-                for (out, (&x, grad)) in out.iter_mut().zip(inputs) {
-                    *out = grad * slope(x);
-                }
-            },
+            |[x, grad]| grad * slope(x),
         );
         Ok(())
     }

@@ -29,17 +29,66 @@ pub(crate) fn for_each_row<T: Send>(
         });
 }
 
-/// `1 / (1 + e⁻ˣ)` to a relative error of 1e-6, without branches or calls, so that it vectorises.
+/// Overwrites each value of `out` with `function` of the values of `inputs` in its place.
+/// Mark the closure `#[inline(always)]`.
+pub(crate) fn map<const N: usize>(
+    inputs: [&[f32]; N],
+    out: &mut [f32],
+    function: impl Fn([f32; N]) -> f32 + Sync,
+) {
+    for_each_row(
+        out,
+        GRAIN,
+        #[inline(always)]
+        |row, out| {
+            let inputs = parts(inputs, row * GRAIN, out.len());
+            for (i, out) in out.iter_mut().enumerate() {
+                *out = function(at(inputs, i));
+            }
+        },
+    );
+}
+
+/// The `length` values of each slice from `start` on.
 #[inline(always)]
-pub(crate) fn sigmoid(x: f32) -> f32 {
+pub(crate) fn parts<const N: usize>(
+    mut slices: [&[f32]; N],
+    start: usize,
+    length: usize,
+) -> [&[f32]; N] {
+    for slice in &mut slices {
+        *slice = &slice[start..][..length];
+    }
+    slices
+}
+
+/// Value `index` of each slice.
+#[inline(always)]
+pub(crate) fn at<const N: usize>(slices: [&[f32]; N], index: usize) -> [f32; N] {
+    let mut values = [0.0; N];
+    for (value, slice) in values.iter_mut().zip(slices) {
+        *value = slice[index];
+    }
+    values
+}
+
+/// `eˣ`, held within `2^±60`, to a relative error of 1e-6. It has no branches or calls, so it
+/// vectorises.
+#[inline(always)]
+pub(crate) fn exp(x: f32) -> f32 {
     // Adding 1.5 · 2²³ rounds to an integer and leaves it in the low bits.
     const ROUND: f32 = 12_582_912.0;
-    let exponent = (-x * std::f32::consts::LOG2_E).clamp(-60.0, 60.0);
+    let exponent = (x * std::f32::consts::LOG2_E).clamp(-60.0, 60.0);
     let rounded = exponent + ROUND;
     let r = (exponent - (rounded - ROUND)) * std::f32::consts::LN_2;
     let series = [1. / 120., 1. / 24., 1. / 6., 0.5, 1.0, 1.0]
         .iter()
         .fold(1.0 / 720.0, |sum, coefficient| sum * r + coefficient);
-    let power = f32::from_bits(rounded.to_bits().wrapping_add(127) << 23);
-    1.0 / (1.0 + series * power)
+    series * f32::from_bits(rounded.to_bits().wrapping_add(127) << 23)
+}
+
+/// `1 / (1 + e⁻ˣ)`.
+#[inline(always)]
+pub(crate) fn sigmoid(x: f32) -> f32 {
+    1.0 / (1.0 + exp(-x))
 }

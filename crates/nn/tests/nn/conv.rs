@@ -1,6 +1,6 @@
 use whorls_nn::Precision;
 use whorls_nn::candle::{Result, Tensor};
-use whorls_nn::ops::conv;
+use whorls_nn::ops::{Sampling, conv, resampling_conv};
 
 use crate::support::{assert_close, check_gradients, random};
 
@@ -56,8 +56,36 @@ fn convolution_matches_its_definition() -> Result<()> {
 #[test]
 fn convolution_gradients_match_finite_differences() {
     for x in CASES.map(inputs) {
-        check_gradients(&x, |x| conv(&x[0], &x[1], &x[2], Precision::F32));
+        for sampling in [Sampling::Same, Sampling::Down, Sampling::Up] {
+            check_gradients(&x, |x| {
+                resampling_conv(&x[0], &x[1], &x[2], sampling, Precision::F32)
+            });
+        }
     }
+}
+
+/// Picks the pixels `pick(n)` along each axis where the window of `weight` is longer than one.
+fn resample(x: &Tensor, weight: &Tensor, pick: fn(u32) -> Vec<u32>) -> Result<Tensor> {
+    let mut axes = (1..3).filter(|axis| weight.dims()[axis - 1] > 1);
+    axes.try_fold(x.clone(), |x, axis| {
+        x.index_select(&Tensor::new(pick(x.dim(axis)? as u32), x.device())?, axis)
+    })
+}
+
+#[test]
+fn resampling_keeps_even_pixels_or_repeats_each() -> Result<()> {
+    for given @ [x, weight, bias] in &CASES.map(inputs) {
+        let run = |sampling| resampling_conv(x, weight, bias, sampling, Precision::F32);
+        let even = resample(&plain(given)?, weight, |n| (0..n).step_by(2).collect())?;
+        assert_close(&run(Sampling::Down)?, &even, 2e-6);
+        let repeated = resample(x, weight, |n| (0..2 * n).map(|i| i / 2).collect())?;
+        assert_close(
+            &run(Sampling::Up)?,
+            &plain(&[repeated, weight.clone(), bias.clone()])?,
+            2e-6,
+        );
+    }
+    Ok(())
 }
 
 #[test]

@@ -38,7 +38,7 @@ fn gated(substeps: usize) -> GatedConfig {
 
 /// Asserts that each parameter's gradient is not zero, and that the whole matches a central
 /// difference along itself.
-fn check_parameters(parameters: &Parameters, loss: impl Fn() -> Result<Tensor>) -> Result<()> {
+pub fn check_parameters(parameters: &Parameters, loss: impl Fn() -> Result<Tensor>) -> Result<()> {
     let (start, gradient) = (parameters.flatten()?, parameters.gradient(&loss()?)?);
     for (name, part) in parameters.name(&gradient)? {
         assert!(part.iter().any(|&g| g != 0.0), "{name} has no gradient");

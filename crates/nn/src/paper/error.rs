@@ -1,0 +1,51 @@
+//! What can go wrong with a PyTorch checkpoint.
+
+use std::path::PathBuf;
+
+use crate::NnError;
+
+/// An error from reading or importing a checkpoint. Tensors go by their names in the file.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ImportError {
+    /// The file cannot be opened, is damaged, or is of another format.
+    #[error("cannot read {} as a PyTorch zip checkpoint: {reason}", path.display())]
+    Unreadable {
+        /// The file.
+        path: PathBuf,
+        /// What was wrong with it.
+        reason: String,
+    },
+    /// The checkpoint has no weights under the key.
+    #[error("the checkpoint has no dictionary of weights under `{key}`; its keys are {found:?}")]
+    MissingKey {
+        /// The key that was asked for.
+        key: String,
+        /// The keys that it has.
+        found: Vec<String>,
+    },
+    /// A tensor is complex, or holds something else than floats.
+    #[error("the tensor `{name}` is stored as {storage}, but must hold real floats")]
+    NotReal {
+        /// The tensor's name.
+        name: String,
+        /// PyTorch's name for its type.
+        storage: String,
+    },
+    /// An entry among the weights is not a tensor, or its values cannot be read.
+    #[error("the entry `{0}` of the checkpoint is not a tensor, or is damaged")]
+    BadTensor(String),
+    /// A tensor has another number of axes than its layer.
+    #[error("the tensor `{name}` has shape {found:?}, but its layer needs {axes} axes")]
+    WrongRank {
+        /// The tensor's name.
+        name: String,
+        /// The shape that was stored.
+        found: Vec<usize>,
+        /// The number of axes that it should have.
+        axes: usize,
+    },
+    /// A tensor is missing, extra or misshapen, or the sizes are beyond the limits.
+    #[error(transparent)]
+    Network(#[from] NnError),
+}
