@@ -1,6 +1,7 @@
 //! Noise levels, and the estimate of clean data that every sampler is built on.
 
-use candle_core::{Result, Tensor};
+use candle_core::{Error, Result, Tensor};
+use whorls_theory::Noising;
 
 /// A point of the noising process `xₜ = α x₀ + σ ε`.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -24,6 +25,11 @@ impl NoiseLevel {
             signal: angle.cos(),
             noise: angle.sin(),
         }
+    }
+
+    /// The same level, checked, as the Gaussian theory takes it.
+    pub fn noising(self) -> Result<Noising> {
+        Noising::new(self.signal, self.noise).map_err(Error::wrap)
     }
 
     /// `xₜ = α x₀ + σ ε`.
@@ -56,4 +62,10 @@ impl NoiseLevel {
 pub trait Denoiser {
     /// `E[x₀ | xₜ]`, shaped like `noisy`. The first axis is the batch.
     fn denoise(&self, noisy: &Tensor, level: NoiseLevel) -> Result<Tensor>;
+}
+
+impl<D: Denoiser + ?Sized> Denoiser for &D {
+    fn denoise(&self, noisy: &Tensor, level: NoiseLevel) -> Result<Tensor> {
+        (**self).denoise(noisy, level)
+    }
 }

@@ -2,6 +2,10 @@
 
 use std::ops::RangeInclusive;
 
+use candle_core::{DType, Tensor};
+
+use crate::NoiseLevel;
+
 /// An error from setting up or running a sampler.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -24,6 +28,17 @@ pub enum DiffusionError {
         /// The values allowed.
         range: RangeInclusive<f64>,
     },
+    /// A sample left the range of the data.
+    #[error(
+        "sampling diverged at the noise level σ/α = {0:.3}; weaken the guidance (for scalar DPS, raise C)"
+    )]
+    Diverged(f64),
+    /// A Gaussian model refused its input.
+    #[error(transparent)]
+    Theory(#[from] whorls_theory::TheoryError),
+    /// A denoiser or its device failed.
+    #[error("{}", .0.to_string().lines().next().unwrap_or_default())]
+    Tensor(#[from] candle_core::Error),
 }
 
 impl DiffusionError {
@@ -42,6 +57,16 @@ impl DiffusionError {
         match range.contains(&value) {
             true => Ok(()),
             false => Err(Self::Setting { name, value, range }),
+        }
+    }
+
+    /// Refuses members `x` of which one has a root mean square above `bound`, or NaN.
+    pub(crate) fn check_bounded(x: &Tensor, level: NoiseLevel, bound: f64) -> Result<(), Self> {
+        let squares = x.reshape((x.dim(0)?, ()))?.sqr()?.mean(1)?;
+        let squares = squares.to_dtype(DType::F64)?.to_vec1::<f64>()?;
+        match squares.iter().all(|&square| square <= bound * bound) {
+            true => Ok(()),
+            false => Err(Self::Diverged(level.noise / level.signal)),
         }
     }
 }

@@ -9,7 +9,7 @@
 //! - A [`GuidedFlow`] steers any [`FlowModel`], and gives the equations of its [`Moments`].
 //!
 //! ```
-//! use whorls_theory::nalgebra::{dmatrix, dvector};
+//! use whorls_theory::nalgebra::{self, dmatrix, dvector};
 //! use whorls_theory::{Covariance, Gaussian, Measurement, Noising, Problem};
 //!
 //! let prior = Gaussian::centred(Covariance::new("Σ", dmatrix![1.0, 0.8; 0.8, 1.0])?);

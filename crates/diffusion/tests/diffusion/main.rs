@@ -2,12 +2,17 @@
 
 mod ddim;
 mod flow;
+mod guidance;
+mod posterior;
+mod vp;
 
 use std::ops::Range;
 
 use candle_core::{DType, Device, Result, Tensor};
 use whorls_diffusion::{Denoiser, MemberNoise, NoiseLevel};
 use whorls_spectral::{Draw, Seed};
+use whorls_theory::nalgebra::{self, dmatrix};
+use whorls_theory::{Covariance, Matrix, Measurement, Problem};
 
 /// Data `N(mean, deviation²)`, whose probability flow takes `ε` to `mean + deviation · ε`.
 struct Gaussian {
@@ -35,4 +40,20 @@ fn noise(members: Range<u64>, shape: &[usize]) -> MemberNoise {
 
 fn values(tensor: &Tensor) -> Vec<f64> {
     tensor.flatten_all().unwrap().to_vec1().unwrap()
+}
+
+/// Five components with the correlation `ρ^|i−j|`. Three measurements of unequal quality see the
+/// first three.
+fn chain(rho: f64) -> Problem {
+    let sigma = Matrix::from_fn(5, 5, |i, j| rho.powi(i.abs_diff(j) as i32));
+    let mean = whorls_theory::Vector::from_fn(5, |i, _| 0.1 * i as f64);
+    let prior = whorls_theory::Gaussian::new(mean, Covariance::new("Σ", sigma).unwrap()).unwrap();
+    let a = dmatrix![1.0, 1.0, 1.0; 0.0, 0.3, -0.3; 0.5, 0.0, 0.0];
+    let noise =
+        Covariance::new("R", dmatrix![0.05, 0.0, 0.0; 0.0, 0.01, 0.0; 0.0, 0.0, 0.2]).unwrap();
+    Problem::new(prior, Measurement::new(a, 2, noise).unwrap()).unwrap()
+}
+
+fn observation() -> Matrix {
+    dmatrix![2.0; -0.4; 0.1]
 }
