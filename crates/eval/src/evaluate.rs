@@ -1,5 +1,6 @@
 //! Scoring one file against another.
 
+use ndarray::Array2;
 use rayon::prelude::*;
 use whorls_io::{FieldReader, FrameIndex, Layout};
 
@@ -38,20 +39,12 @@ pub fn evaluate(
     }
 
     let score = |&index: &FrameIndex| {
-        let truth = truth.read(index)?;
-        let members = match pairing {
-            Pairing::Single => {
-                return FrameScore::new(estimate.read(index)?.view(), truth.view(), &ssim);
-            }
-            Pairing::Members(count) => (0..count)
-                .map(|member| estimate.read(FrameIndex { member, ..index }))
-                .collect::<Result<Vec<_>, _>>()?,
-            Pairing::TrajectoriesAsMembers(count) => (0..count)
-                .map(|member| estimate.read(FrameIndex::new(member, index.time)))
-                .collect::<Result<Vec<_>, _>>()?,
-        };
+        let (members, truth) = (pairing.members(estimate, index)?, truth.read(index)?);
         let members: Vec<_> = members.iter().map(|member| member.view()).collect();
-        FrameScore::of_ensemble(&members, truth.view(), &ssim)
+        match pairing {
+            Pairing::Single => FrameScore::new(members[0], truth.view(), &ssim),
+            _ => FrameScore::of_ensemble(&members, truth.view(), &ssim),
+        }
     };
 
     let mut board = Scoreboard::default();
@@ -74,16 +67,33 @@ pub fn evaluate(
 }
 
 /// How the frames of the estimate meet those of the truth.
-#[derive(Clone, Copy)]
-enum Pairing {
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pairing {
+    /// One estimate of each frame.
     Single,
+    /// An ensemble of this size.
     Members(usize),
     /// The estimate is `[member, time, y, x]`, which a reader takes for trajectories.
     TrajectoriesAsMembers(usize),
 }
 
 impl Pairing {
-    fn find(estimate: Layout, truth: Layout) -> Result<Self> {
+    /// The estimates of the truth's frame `index`.
+    pub fn members(self, estimate: &FieldReader, index: FrameIndex) -> Result<Vec<Array2<f32>>> {
+        let read = |index| Ok(estimate.read(index)?);
+        match self {
+            Self::Single => Ok(vec![read(index)?]),
+            Self::Members(count) => (0..count)
+                .map(|member| read(FrameIndex { member, ..index }))
+                .collect(),
+            Self::TrajectoriesAsMembers(count) => (0..count)
+                .map(|member| read(FrameIndex::new(member, index.time)))
+                .collect(),
+        }
+    }
+
+    /// The pairing of two files, by the rule of [`evaluate`].
+    pub fn find(estimate: Layout, truth: Layout) -> Result<Self> {
         let trajectory = |layout: Layout| (layout.frames, layout.ny, layout.nx);
         if truth.members.is_none() && trajectory(estimate) == trajectory(truth) {
             if estimate.trajectory_count() == truth.trajectory_count() {

@@ -32,7 +32,7 @@ mod spectra;
 mod ssim;
 
 pub use error::{EvalError, Result};
-pub use evaluate::{EvaluateOptions, evaluate};
+pub use evaluate::{EvaluateOptions, Pairing, evaluate};
 pub use frame::FrameScore;
 pub use report::{EnsembleScores, Report, Scores};
 pub use scoreboard::Scoreboard;

@@ -24,9 +24,15 @@ pub fn attention(qkv: &Tensor) -> Result<Tensor> {
     let part = |index| qkv.narrow(3, index * c, c)?.reshape((batch, length, c));
     let scores = part(0)?.matmul(&part(1)?.t()?)?;
     let scale = (c as f32).sqrt().recip();
-    launch(Softmax { length, scale }, [&scores], scores.shape())?
+    softmax(&scores, scale)?
         .matmul(&part(2)?)?
         .reshape((batch, ny, nx, c))
+}
+
+/// `exp(scale · x) / Σ exp(scale · x)` along the last axis, for a positive `scale`.
+pub fn softmax(x: &Tensor, scale: f32) -> Result<Tensor> {
+    let length = x.dim(candle_core::D::Minus1)?;
+    launch(Softmax { length, scale }, [x], x.shape())
 }
 
 /// Combines the `term` of each pair of values, in separate lanes so that the loop vectorises.

@@ -23,7 +23,7 @@ mod silu;
 pub(crate) mod simd;
 
 pub use activation::{gelu, relu};
-pub use attention::attention;
+pub use attention::{attention, softmax};
 pub use concat::concat;
 pub use conv::{Sampling, conv, resampling_conv};
 pub use filter::filter;
