@@ -27,15 +27,14 @@ impl From<Array2<f32>> for Estimate {
 /// cannot look ahead and its memory does not grow.
 pub trait Assimilator {
     /// The estimate of the frame that `observation`, `[y, x]`, was taken from.
+    ///
+    /// After the first frame, one that is all NaN is missing, and the estimate is then a forecast.
     fn assimilate(&mut self, observation: ArrayView2<f32>) -> Result<Estimate>;
 }
 
-/// Refuses an observation of `frame` that is not on `grid`, or not finite.
-pub(crate) fn check_observation(
-    observation: ArrayView2<f32>,
-    grid: Grid,
-    frame: u64,
-) -> Result<()> {
+/// Whether `observation` of `frame` is there, or is missing. It is refused if it is not on `grid`,
+/// or is neither finite nor missing.
+pub(crate) fn is_present(observation: ArrayView2<f32>, grid: Grid, frame: u64) -> Result<bool> {
     let found = observation.dim().into();
     if found != grid.shape() {
         return Err(AssimilateError::WrongGrid {
@@ -43,8 +42,9 @@ pub(crate) fn check_observation(
             expected: grid.shape(),
         });
     }
-    if !observation.iter().all(|value| value.is_finite()) {
-        return Err(AssimilateError::NotFinite { frame });
+    let present = observation.iter().all(|value| value.is_finite());
+    if present || (frame > 0 && observation.iter().all(|value| value.is_nan())) {
+        return Ok(present);
     }
-    Ok(())
+    Err(AssimilateError::NotFinite { frame })
 }

@@ -20,6 +20,9 @@ pub enum AssimilateError {
     /// A network failed.
     #[error(transparent)]
     Network(#[from] NnError),
+    /// A PyTorch checkpoint could not be imported.
+    #[error(transparent)]
+    Import(#[from] whorls_nn::paper::ImportError),
     /// A sampler was set up wrongly.
     #[error(transparent)]
     Diffusion(#[from] whorls_diffusion::DiffusionError),
@@ -47,7 +50,7 @@ pub enum AssimilateError {
         /// The trajectories of the first cycle.
         expected: usize,
     },
-    /// An observation holds NaN or infinity.
+    /// An observation holds infinity, or NaN without being a missing frame.
     #[error("the observation at frame {frame} holds a value that is not finite")]
     NotFinite {
         /// The frame, from 0.
@@ -64,6 +67,9 @@ pub enum AssimilateError {
         /// The frame, from 0.
         frame: u64,
     },
+    /// A model cannot do what was asked of it.
+    #[error("{0}")]
+    Unsuited(String),
     /// The training data cannot be learned from.
     #[error("cannot train on this data: {0}")]
     Data(String),

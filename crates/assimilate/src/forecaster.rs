@@ -2,11 +2,12 @@
 
 use ndarray::{Array2, ArrayView2, Axis, Ix2};
 use whorls_nn::ops::Fourier;
-use whorls_nn::{Backend, GatedDynamics, candle, download};
+use whorls_nn::paper::Fno;
+use whorls_nn::{Backend, GatedDynamics, GatedOperator, candle, download};
 use whorls_pde::Solver;
 
-use crate::cascade::forecast;
-use crate::{Model, Result, Scales};
+use crate::cascade::bands::forecast;
+use crate::{AssimilateError, Model, Networks, PaperNetworks, Result, Scales};
 
 /// A model of the dynamics.
 pub trait Forecaster {
@@ -20,19 +21,51 @@ impl Forecaster for Solver {
     }
 }
 
+impl<F: Forecaster + ?Sized> Forecaster for Box<F> {
+    fn forecast(&mut self, field: ArrayView2<f32>) -> Result<Array2<f32>> {
+        (**self).forecast(field)
+    }
+}
+
 /// The learned dynamics of a [`Model`], on their own.
 pub struct LearnedForecaster {
-    dynamics: GatedDynamics,
+    network: Network,
     fourier: Fourier,
     scales: Scales,
     backend: Backend,
 }
 
+enum Network {
+    Gated(GatedDynamics),
+    Fno(Box<Fno>),
+}
+
 impl LearnedForecaster {
     /// The forecaster of `model`, on `backend`.
     pub fn new(model: &Model, backend: &Backend) -> Result<Self> {
+        let network = match &model.config.networks {
+            Networks::Bands(networks) => {
+                let operator = model.build("forecaster", backend, |builder| {
+                    GatedOperator::new(builder, &networks.forecaster)
+                })?;
+                Network::Gated(operator.dynamics()?)
+            }
+            Networks::Paper(PaperNetworks {
+                forecaster: Some(config),
+                ..
+            }) => Network::Fno(
+                model
+                    .build("forecaster", backend, |builder| Fno::new(builder, config))?
+                    .into(),
+            ),
+            _ => {
+                return Err(AssimilateError::Unsuited(
+                    "this model has no forecaster".into(),
+                ));
+            }
+        };
         Ok(Self {
-            dynamics: model.dynamics(backend)?,
+            network,
             fourier: Fourier::new(model.config().grid),
             scales: model.scales().clone(),
             backend: backend.clone(),
@@ -47,8 +80,14 @@ impl Forecaster for LearnedForecaster {
         let x = self
             .backend
             .upload(standard.view().insert_axis(Axis(0)).insert_axis(Axis(0)))?;
-        let next = forecast(&self.dynamics, &self.fourier, &self.fourier.forward(&x)?)?;
-        let next = download(&self.fourier.inverse(&next)?.reshape(field.dim())?)?;
+        let fourier = &self.fourier;
+        let next = match &self.network {
+            Network::Gated(dynamics) => {
+                fourier.inverse(&forecast(dynamics, fourier, &fourier.forward(&x)?)?)?
+            }
+            Network::Fno(fno) => fno.forward(&x, fourier)?,
+        };
+        let next = download(&next.reshape(field.dim())?)?;
         let next = next
             .into_dimensionality::<Ix2>()
             .map_err(candle::Error::wrap)?;

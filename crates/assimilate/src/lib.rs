@@ -29,10 +29,14 @@ mod observation;
 mod train;
 
 pub use assimilator::{Assimilator, Estimate};
-pub use baselines::{Insertion, Upsampling};
-pub use cascade::{Cascade, CascadeConfig, Sampling, Scales};
+pub use baselines::{FreeRun, Insertion, Upsampling};
+pub use cascade::{Cascade, Sampling};
 pub use error::{AssimilateError, Result};
 pub use forecaster::{Forecaster, LearnedForecaster};
-pub use model::Model;
+pub use model::{
+    BandNetworks, Model, ModelConfig, Networks, PaperNetworks, Refinement, Scales, Signal,
+};
 pub use observation::{ObservationOperator, Truncation};
-pub use train::{Checkpoint, Course, Provenance, Recipe, Report, Symmetry, Trained, train};
+pub use train::{
+    Checkpoint, Course, Pose, Preset, Provenance, Recipe, Report, Symmetry, Trained, train,
+};

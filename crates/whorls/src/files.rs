@@ -3,16 +3,18 @@
 //! Each streams its frames, so memory does not grow with the files, and replaces its output only
 //! once that is complete. `tick` is called after every frame, from any thread.
 
+use std::ops::ControlFlow;
 use std::path::Path;
+use std::time::Duration;
 
-use ndarray::{Array3, Axis};
+use ndarray::{Array3, ArrayView4, Axis};
 use rayon::prelude::*;
 
-use crate::assimilate::AssimilateError;
-use crate::io::{FieldReader, FieldWriter, FrameIndex, Layout};
+use crate::assimilate::{AssimilateError, Checkpoint, Report};
+use crate::io::{FieldReader, FieldWriter, FrameIndex, IoError, Layout, check_writable};
 use crate::pde::{Kraichnan, Run};
 use crate::{
-    Backend, Cascade, Error, Grid, Model, ObservationOperator, Result, Sampling, Truncation,
+    Backend, Cascade, Error, Grid, Model, ObservationOperator, Recipe, Result, Sampling, Truncation,
 };
 
 /// Trajectories that a GPU filters side by side.
@@ -72,6 +74,32 @@ pub fn observe(
     Ok(writer.finish()?)
 }
 
+/// Trains a model on `frames` and saves it to `out`.
+///
+/// Every `interval` the run saves itself to `out` with `.checkpoint` added. It continues from that
+/// file if it is there, and deletes it at the end.
+pub fn train(
+    frames: ArrayView4<f32>,
+    recipe: &Recipe,
+    backend: &Backend,
+    out: &Path,
+    interval: Duration,
+    report: impl FnMut(Report) -> ControlFlow<()>,
+) -> Result<Model> {
+    check_writable(out)?;
+    let checkpoint = Checkpoint {
+        path: out.with_added_extension("checkpoint"),
+        interval,
+    };
+    let model = crate::train(frames, recipe, backend, Some(&checkpoint), report)?;
+    model.save(out)?;
+    if checkpoint.path.exists() {
+        std::fs::remove_file(&checkpoint.path)
+            .map_err(|error| IoError::new(&checkpoint.path, error))?;
+    }
+    Ok(model)
+}
+
 /// Filters each trajectory of `observations` into `out`, which keeps their leading axes.
 ///
 /// It writes the posterior mean, or with `sampling` the members, on a new first axis.
@@ -123,12 +151,12 @@ pub fn assimilate(
         (GPU_BATCH, 1)
     };
     in_parallel(most_workers, |worker, workers| {
-        let mut filter = Cascade::on(model, backend)?;
-        if let Some(sampling) = sampling {
-            filter = filter.with_sampling(sampling)?;
-        }
         for first in (worker * batch..count).step_by(workers * batch) {
-            filter.restart(first as u64 + sampling.map_or(0, |sampling| sampling.first_trajectory));
+            let sampling = Sampling {
+                first_trajectory: first as u64,
+                ..sampling.unwrap_or(Sampling::new(0, crate::Seed::new(0)))
+            };
+            let mut filter = Cascade::on(model, backend)?.with_sampling(sampling)?;
             let mut frames = Array3::zeros((batch.min(count - first), layout.ny, layout.nx));
             for time in 0..layout.frames {
                 for (mut frame, trajectory) in frames.axis_iter_mut(Axis(0)).zip(first..) {

@@ -8,11 +8,13 @@ use rayon::prelude::*;
 use whorls_nn::Backend;
 use whorls_nn::candle::{self, Tensor};
 
-use super::symmetry::Pose;
+use super::symmetry::{Pose, Symmetry};
 use crate::{AssimilateError, Result, Scales};
 
 /// The most frames of a trajectory that validation runs over.
 const VALIDATION_FRAMES: usize = 100;
+/// The pairs of frames that score a network which takes one step.
+const HELD_OUT_PAIRS: usize = 8;
 
 /// Consecutive frames of one trajectory.
 #[derive(Debug, Clone)]
@@ -63,6 +65,16 @@ impl Split {
         let times = &self.training[index].times;
         (index, rng.random_range(times.start..times.end - 1))
     }
+
+    /// `count` random training frames, each with a successor.
+    pub fn picks(&self, count: usize, rng: &mut impl Rng) -> Vec<Pick> {
+        let pick = |(stretch, time): (usize, _)| Pick {
+            trajectory: self.training[stretch].trajectory,
+            time,
+            pose: Pose::default(),
+        };
+        (0..count).map(|_| self.draw(rng)).map(pick).collect()
+    }
 }
 
 /// One frame, as a network is to see it.
@@ -95,6 +107,34 @@ impl Dataset<'_> {
                     .copy(frame, |value| self.scales.standardize(value), out);
             });
         Tensor::from_vec(values, (picks.len(), 1, ny, nx), self.backend.device())
+    }
+
+    /// The frames of `picks`, and their successors.
+    pub fn pairs(&self, picks: &[Pick]) -> candle::Result<Vec<Tensor>> {
+        let next: Vec<_> = picks
+            .iter()
+            .map(|&pick| Pick {
+                time: pick.time + 1,
+                ..pick
+            })
+            .collect();
+        Ok(vec![self.gather(picks)?, self.gather(&next)?])
+    }
+
+    /// Frames from all over the validation stretches, each with a successor.
+    pub fn held_out(&self, symmetry: Symmetry) -> Vec<Pick> {
+        let pick = |(i, run): (usize, &Stretch)| Pick {
+            trajectory: run.trajectory,
+            time: run.times.start + i * (run.times.len() - 1) / HELD_OUT_PAIRS,
+            pose: Pose {
+                symmetry,
+                shift: [0, 0],
+            },
+        };
+        (0..HELD_OUT_PAIRS)
+            .zip(self.split.validation.iter().cycle())
+            .map(pick)
+            .collect()
     }
 
     /// The samples in a shard of a batch: `on_cpu` there, so that cores share the shards, and the

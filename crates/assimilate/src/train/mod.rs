@@ -1,28 +1,32 @@
-//! Training a cascade: first its forecaster, then its corrector.
+//! Training a model of any preset.
 
-mod closed_loop;
+mod bands;
 mod course;
 mod data;
-mod one_step;
+mod paper;
 mod recipe;
 mod survey;
 mod symmetry;
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use ndarray::ArrayView4;
-use whorls_nn::{Backend, NnError, Trainer};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use whorls_nn::{AdamW, Arrays, Backend, NnError, Objective, Parameters, Progress, Trainer};
+use whorls_spectral::{Device, Grid};
 
-use self::closed_loop::ClosedLoop;
 pub use self::course::{Checkpoint, Course, Report, Trained};
 use self::data::{Dataset, Split};
-use self::one_step::OneStep;
-pub use self::recipe::{Provenance, Recipe};
-pub use self::symmetry::Symmetry;
+pub(crate) use self::recipe::TIMESTEPS;
+pub use self::recipe::{Preset, Provenance, Recipe};
+pub(crate) use self::survey::square_cells;
+pub use self::symmetry::{Pose, Symmetry};
 use crate::observation::coarsen;
-use crate::{CascadeConfig, Model, Result};
+use crate::{Model, ModelConfig, Networks, Result};
 
-/// Trains a cascade on true `frames`, `[trajectory, time, y, x]`, evenly spaced in time.
+/// Trains a model on true `frames`, `[trajectory, time, y, x]`, evenly spaced in time.
 ///
 /// `report` hears of every step, and may stop the run. With a `checkpoint`, the same call then
 /// continues exactly where it stopped.
@@ -34,89 +38,106 @@ pub fn train(
     mut report: impl FnMut(Report) -> ControlFlow<()>,
 ) -> Result<Model> {
     recipe.check()?;
-    let (data, first_guess) = survey(frames.view(), recipe, backend)?;
-    let mut course = Course::open(recipe, &[frames], checkpoint, &mut report)?;
-
-    let share = recipe.forecaster_share;
-    let start = || {
-        let (objective, parameters) = OneStep::new(&data, &first_guess, recipe)?;
-        Ok(Trainer::new(
-            objective,
-            parameters,
-            recipe.forecaster_optimizer,
-            recipe.budget.share(share),
-            backend,
-        )?)
-    };
-    let forecaster = course.stage("forecaster", share, start, |objective, weights| {
-        Ok((objective.symmetries(weights)?, objective.substeps(weights)?))
-    })?;
-    let mut config = first_guess.clone();
-    let symmetries;
-    (symmetries, config.forecaster.substeps) = forecaster.findings;
-    NnError::check("the number of symmetries", symmetries.len(), 1..=16)?;
-
-    let share = 1.0 - share;
-    let start = || {
-        let (objective, parameters) =
-            ClosedLoop::new(&data, &config, recipe, &forecaster.weights, &symmetries)?;
-        Ok(Trainer::new(
-            objective,
-            parameters,
-            recipe.corrector_optimizer,
-            recipe.budget.share(share),
-            backend,
-        )?)
-    };
-    let corrector = course.stage("corrector", share, start, |_, _| Ok(()))?;
-    Ok(Model {
-        provenance: Provenance {
-            recipe: recipe.clone(),
-            data_shape: frames.dim().into(),
-            symmetries: symmetries.clone(),
-            forecaster: forecaster.progress,
-            corrector: corrector.progress,
-        },
-        forecaster: forecaster.weights.clone(),
-        corrector: corrector.weights,
-        scales: data.scales.clone(),
-        config: config.clone(),
-    })
-}
-
-/// Divides and measures the frames, and fits a cascade's shape to them.
-fn survey<'a>(
-    frames: ArrayView4<'a, f32>,
-    recipe: &Recipe,
-    backend: &'a Backend,
-) -> Result<(Dataset<'a>, CascadeConfig)> {
     let (trajectories, times, ny, nx) = frames.dim();
-    let (split, grid) = (
-        Split::new(trajectories, times)?,
-        survey::square_cells(ny, nx)?,
-    );
+    let (split, grid) = (Split::new(trajectories, times)?, square_cells(ny, nx)?);
     NnError::check(
         "the number of grid points",
         grid.points(),
-        1..=CascadeConfig::MAX_POINTS,
+        1..=ModelConfig::MAX_POINTS,
     )?;
-    let coarse = coarsen(grid, recipe.observed)?;
-    let scales = survey::scales(frames, &split.training, grid, coarse)?;
-    let config = CascadeConfig {
+    let scales = survey::scales(
+        frames,
+        &split.training,
         grid,
-        observed: recipe.observed,
-        forecaster: survey::forecaster(&scales, grid, coarse, recipe.pairs)?,
-        corrector: recipe.corrector.clone(),
-        sampler_steps: recipe.sampler_steps,
+        coarsen(grid, recipe.observed)?,
+    )?;
+    let data = Dataset {
+        frames: frames.view(),
+        split,
+        scales,
+        backend,
     };
-    config.check()?;
-    Ok((
-        Dataset {
-            frames,
-            split,
-            scales,
-            backend,
-        },
+    let course = Course::open(recipe, &[frames], checkpoint, &mut report)?;
+    let mut run = Run {
+        data: &data,
+        grid,
+        recipe,
+        course,
+        weights: BTreeMap::new(),
+        stages: BTreeMap::new(),
+    };
+
+    let (config, symmetries) = match &recipe.preset {
+        Preset::Bands {
+            pairs,
+            corrector,
+            sampler_steps,
+        } => bands::train(&mut run, *pairs, corrector, *sampler_steps)?,
+        Preset::Paper {
+            networks,
+            input_noise,
+        } => (paper::train(&mut run, networks, input_noise)?, Vec::new()),
+        Preset::Edsr(network) => (paper::train_edsr(&mut run, network)?, Vec::new()),
+    };
+    let device = if backend.device().is_cpu() {
+        Device::Cpu
+    } else {
+        Device::Cuda
+    };
+    let provenance = Provenance {
+        recipe: recipe.clone(),
+        data_shape: frames.dim().into(),
+        device,
+        symmetries,
+        stages: run.stages,
+    };
+    Ok(Model {
         config,
-    ))
+        scales: data.scales.clone(),
+        provenance: Some(provenance),
+        weights: run.weights,
+    })
+}
+
+/// A run, with the networks that it has finished.
+struct Run<'a, 'data> {
+    data: &'a Dataset<'data>,
+    grid: Grid,
+    recipe: &'a Recipe,
+    course: Course<'a>,
+    weights: BTreeMap<String, Arrays>,
+    stages: BTreeMap<String, Progress>,
+}
+
+impl Run<'_, '_> {
+    /// The checked configuration of a model with these `networks`.
+    fn config(&self, networks: Networks) -> Result<ModelConfig> {
+        let config = ModelConfig {
+            grid: self.grid,
+            observed: self.recipe.observed,
+            networks,
+        };
+        config.check()?;
+        Ok(config)
+    }
+
+    /// Trains the network `name` for `share` of the budget, as [`Course::stage`] does.
+    fn stage<O: Objective, T: Serialize + DeserializeOwned>(
+        &mut self,
+        (name, share, optimizer): (&str, f64, AdamW),
+        start: impl FnOnce() -> Result<(O, Parameters)>,
+        conclude: impl FnOnce(&O, &Arrays) -> Result<T>,
+    ) -> Result<Trained<T>> {
+        let (budget, backend) = (self.recipe.budget.share(share), self.data.backend);
+        let trainer = || {
+            let (objective, parameters) = start()?;
+            Ok(Trainer::new(
+                objective, parameters, optimizer, budget, backend,
+            )?)
+        };
+        let trained = self.course.stage(name, share, trainer, conclude)?;
+        self.weights.insert(name.into(), trained.weights.clone());
+        self.stages.insert(name.into(), trained.progress);
+        Ok(trained)
+    }
 }

@@ -20,7 +20,7 @@ const PEAK_OVER_RMS: f64 = 6.0;
 const STABLE_PHASE: f64 = 2.8;
 
 /// The grid of an array, taken to have square cells and a longer side of `2π`.
-pub(super) fn square_cells(ny: usize, nx: usize) -> Result<Grid> {
+pub(crate) fn square_cells(ny: usize, nx: usize) -> Result<Grid> {
     let cell = TAU / ny.max(nx) as f64;
     Ok(Grid::new(ny, nx)?.with_lengths(cell * ny as f64, cell * nx as f64)?)
 }

@@ -38,8 +38,10 @@ impl Symmetry {
 
 /// A symmetry and a periodic shift.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Pose {
+pub struct Pose {
+    /// Applied first.
     pub symmetry: Symmetry,
+    /// Then the point at `[y, x]` moves to the origin.
     pub shift: [usize; 2],
 }
 

@@ -1,7 +1,7 @@
 use ndarray::{Array2, Axis, stack};
 use whorls_assimilate::{
-    AssimilateError, Assimilator, Cascade, Estimate, Insertion, LearnedForecaster, Result,
-    Sampling, Upsampling,
+    AssimilateError, Assimilator, Cascade, Estimate, Forecaster, Insertion, LearnedForecaster,
+    Result, Sampling, Upsampling,
 };
 use whorls_nn::Backend;
 use whorls_pde::Solver;
@@ -157,5 +157,23 @@ fn observations_in_other_units_end_in_a_divergence_error() -> Result<()> {
             Err(AssimilateError::Diverged { trajectory: 0, .. })
         ));
     }
+    Ok(())
+}
+
+#[test]
+fn a_missing_frame_gets_the_forecast() -> Result<()> {
+    let (mut filter, missing) = (Cascade::new(&MODEL)?, Array2::from_elem(OBSERVED, f32::NAN));
+    assert!(matches!(
+        filter.assimilate(missing.view()),
+        Err(AssimilateError::NotFinite { frame: 0 })
+    ));
+    let first = filter.assimilate(observe(unseen(0))[0].view())?.mean;
+    let forecast = LearnedForecaster::new(&MODEL, &Backend::cpu())?.forecast(first.view())?;
+    assert!(
+        rmse(
+            filter.assimilate(missing.view())?.mean.view(),
+            forecast.view()
+        ) < 1e-5
+    );
     Ok(())
 }

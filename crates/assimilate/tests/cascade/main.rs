@@ -3,5 +3,6 @@
 mod baselines;
 mod files;
 mod filter;
+mod paper;
 mod support;
 mod training;

@@ -3,7 +3,7 @@ use std::sync::LazyLock;
 
 use ndarray::{Array2, Array4, ArrayView2, ArrayView3, Axis};
 use whorls_assimilate::{
-    Assimilator, Model, ObservationOperator, Recipe, Result, Truncation, train,
+    Assimilator, Model, ObservationOperator, Preset, Recipe, Result, Truncation, train,
 };
 use whorls_nn::{Backend, Budget, UnetConfig};
 use whorls_pde::{Kraichnan, Run, simulate_array};
@@ -48,10 +48,14 @@ pub static MODEL: LazyLock<Model> = LazyLock::new(|| fit(&TRAINING, &recipe(800)
 
 pub fn recipe(steps: u64) -> Recipe {
     Recipe {
-        corrector: UnetConfig {
-            widths: vec![16, 16],
-            blocks: 1,
-            embedding: 16,
+        preset: Preset::Bands {
+            pairs: 4,
+            corrector: UnetConfig {
+                widths: vec![16, 16],
+                blocks: 1,
+                embedding: 16,
+            },
+            sampler_steps: 4,
         },
         forecaster_share: 0.5,
         ..Recipe::new(OBSERVED, Budget::Steps(steps))

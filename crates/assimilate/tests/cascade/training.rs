@@ -96,7 +96,7 @@ fn the_forecaster_confirms_the_reflections_of_vorticity_and_no_others() {
         symmetry(true, false),
         symmetry(false, true),
     ];
-    assert_eq!(MODEL.provenance().symmetries, expected);
+    assert_eq!(MODEL.provenance().unwrap().symmetries, expected);
 }
 
 #[test]

@@ -2,8 +2,10 @@
 
 mod assimilate;
 mod evaluate;
+mod import;
 mod observe;
 mod options;
+mod presets;
 mod progress;
 mod simulate;
 mod train;
@@ -31,6 +33,8 @@ enum Command {
     Observe(observe::Args),
     /// Train a model on fine fields
     Train(train::Args),
+    /// Make a model from PyTorch checkpoints of the iterative-refinement paper
+    Import(import::Args),
     /// Rebuild fine fields from observations
     Assimilate(assimilate::Args),
     /// Score an estimate against the truth
@@ -42,6 +46,7 @@ fn main() -> ExitCode {
         Command::Simulate(args) => simulate::run(args),
         Command::Observe(args) => observe::run(args),
         Command::Train(args) => train::run(args),
+        Command::Import(args) => import::run(args),
         Command::Assimilate(args) => assimilate::run(args),
         Command::Evaluate(args) => evaluate::run(args),
     };

@@ -1,6 +1,13 @@
 //! Progress on standard error.
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use indicatif::{FormattedDuration, ProgressBar, ProgressFinish, ProgressStyle};
+use whorls::assimilate::Report;
+
+/// The time between lines about training, where there is no terminal to draw a bar on.
+const LOG_INTERVAL: Duration = Duration::from_secs(15);
 
 /// A bar of `length` units followed by `text`, an indicatif template. It shows only on a terminal,
 /// and clears itself.
@@ -14,4 +21,49 @@ pub fn bar(length: usize, text: &str) -> crate::Result<ProgressBar> {
 /// A bar that counts frames.
 pub fn frames(count: usize) -> crate::Result<ProgressBar> {
     bar(count, "{pos}/{len} frames, {eta} left")
+}
+
+/// Shows the reports of a training run: on a bar, or else in a line now and then. The end of each
+/// stage always gets a line.
+pub fn training() -> crate::Result<impl FnMut(Report) -> ControlFlow<()>> {
+    let (bar, mut next_line) = (bar(1000, "{msg}")?, Instant::now());
+    Ok(move |report: Report| {
+        if report.progress.fraction >= 1.0 || (bar.is_hidden() && Instant::now() >= next_line) {
+            bar.suspend(|| eprintln!("{:3.0}% {}", 100.0 * report.fraction, describe(report)));
+            next_line = Instant::now() + LOG_INTERVAL;
+        }
+        bar.set_position((1000.0 * report.fraction) as u64);
+        bar.set_message(describe(report));
+        ControlFlow::Continue(())
+    })
+}
+
+fn describe(
+    Report {
+        stage,
+        progress,
+        remaining,
+        ..
+    }: Report,
+) -> String {
+    let figure = |name, value: Option<f64>| {
+        value
+            .map(|value| format!(", {name} {}", rounded(value)))
+            .unwrap_or_default()
+    };
+    let (loss, score) = (
+        figure("loss", progress.loss),
+        figure("validation", progress.validation),
+    );
+    format!(
+        "{stage} step {}{loss}{score}, {} left",
+        progress.steps,
+        FormattedDuration(remaining)
+    )
+}
+
+/// Three significant digits, whatever the data's units.
+fn rounded(value: f64) -> String {
+    let decimals = (2.0 - value.abs().log10().floor()).clamp(0.0, 20.0) as usize;
+    format!("{value:.decimals$}")
 }

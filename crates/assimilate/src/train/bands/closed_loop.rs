@@ -7,16 +7,15 @@ use rand::Rng;
 use whorls_diffusion::NoiseLevel;
 use whorls_nn::candle::{self, Tensor};
 use whorls_nn::ops::{mean_square, scale_rows};
-use whorls_nn::{Arrays, Objective, Origin, Outcome, Parameters, download, stored};
+use whorls_nn::{Arrays, Objective, Origin, Outcome, Parameters, UnetConfig, download, stored};
 use whorls_spectral::{Draw, Grid, Seed, Stream};
 
-use super::data::{Dataset, Pick};
-use super::recipe::SHARD;
-use super::symmetry::Pose;
-use super::{Recipe, Symmetry};
-use crate::cascade::{Corrector, Evidence, Noising, Prior, white_noise};
-use crate::model::dynamics;
-use crate::{CascadeConfig, Result};
+use crate::cascade::bands::{Corrector, Evidence, Noising, Prior, dynamics};
+use crate::cascade::white_noise;
+use crate::train::data::{Dataset, Pick};
+use crate::train::recipe::SHARD;
+use crate::train::symmetry::Pose;
+use crate::{BandNetworks, ModelConfig, Recipe, Result, Symmetry};
 
 /// Batches of filters in the pool. Each batch advances one frame when its turn comes.
 const TURNS: usize = 8;
@@ -34,9 +33,9 @@ struct Episode {
     shift: [usize; 2],
 }
 
-pub(super) struct ClosedLoop<'a> {
-    data: &'a Dataset<'a>,
-    config: &'a CascadeConfig,
+pub(super) struct ClosedLoop<'a, 'data> {
+    data: &'a Dataset<'data>,
+    unet: &'a UnetConfig,
     grids: Vec<Grid>,
     symmetries: &'a [Symmetry],
     prior: Prior,
@@ -48,24 +47,25 @@ pub(super) struct ClosedLoop<'a> {
     states: Vec<Tensor>,
 }
 
-impl<'a> ClosedLoop<'a> {
+impl<'a, 'data> ClosedLoop<'a, 'data> {
     pub fn new(
-        data: &'a Dataset<'a>,
-        config: &'a CascadeConfig,
+        data: &'a Dataset<'data>,
+        config: &ModelConfig,
+        networks: &'a BandNetworks,
         recipe: &Recipe,
         forecaster: &Arrays,
         symmetries: &'a [Symmetry],
     ) -> Result<(Self, Parameters)> {
         let (backend, grids, batch) = (data.backend, Corrector::grids(config)?, recipe.batch);
         let prior = Prior::new(
-            dynamics(config, forecaster, backend)?,
+            dynamics(&networks.forecaster, forecaster, backend)?,
             config,
             &data.scales,
             backend.device(),
         )?;
         let (corrector, parameters) =
             Parameters::build(Origin::Random(recipe.seed), backend, |builder| {
-                Corrector::new(builder, &grids, config, &data.scales)
+                Corrector::new(builder, &grids, &networks.corrector, &data.scales)
             })?;
         let shard = data.shard(batch, SHARD);
         let states = vec![prior.cold_start(shard)?; TURNS * batch / shard];
@@ -74,7 +74,7 @@ impl<'a> ClosedLoop<'a> {
         Ok((
             Self {
                 data,
-                config,
+                unet: &networks.corrector,
                 grids,
                 symmetries,
                 prior,
@@ -112,12 +112,17 @@ impl<'a> ClosedLoop<'a> {
             time,
             age: 1,
             symmetry,
-            shift: self.config.grid.shape().map(|n| stream.random_range(0..n)),
+            shift: self
+                .prior
+                .fine
+                .grid()
+                .shape()
+                .map(|n| stream.random_range(0..n)),
         }
     }
 
-    /// The inputs of [`Self::loss`]. The noise is drawn for each of the `samples` of the batch that
-    /// trains the sampler.
+    /// The inputs of [`Self::loss`]. `first` is the index in the batch of the shard's first draw of
+    /// noise.
     fn shard(
         &self,
         step: u64,
@@ -176,7 +181,7 @@ impl<'a> ClosedLoop<'a> {
     }
 }
 
-impl Objective for ClosedLoop<'_> {
+impl Objective for ClosedLoop<'_, '_> {
     fn batch(&mut self, step: u64) -> whorls_nn::Result<Vec<Vec<Tensor>>> {
         let (shard, first) = (self.data.shard(self.batch, SHARD), self.first_state(step));
         let mut stream = self.seed.stream(Draw::Batch { step });
@@ -226,7 +231,7 @@ impl Objective for ClosedLoop<'_> {
     fn validate(&self, weights: &Arrays) -> whorls_nn::Result<f64> {
         let (corrector, _) =
             Parameters::build(Origin::Stored(weights), self.data.backend, |builder| {
-                Corrector::new(builder, &self.grids, self.config, &self.data.scales)
+                Corrector::new(builder, &self.grids, self.unet, &self.data.scales)
             })?;
         let stretches = &self.data.split.validation;
         let (mut state, mut errors) = (self.prior.cold_start(stretches.len())?, Vec::new());

@@ -5,8 +5,8 @@ use whorls_nn::candle::{self, DType, Device, Tensor};
 use whorls_nn::ops::{Fourier, filter, scale_rows};
 use whorls_spectral::{Complex, Grid};
 
-use super::{CascadeConfig, Scales, mask, variance};
-use crate::Result;
+use super::{mask, variance};
+use crate::{ModelConfig, Result, Scales};
 
 /// The fields in [`Evidence::context`].
 pub(super) const CONTEXT_PLANES: usize = 5;
@@ -94,7 +94,7 @@ pub(crate) struct Prior {
 impl Prior {
     pub fn new(
         dynamics: GatedDynamics,
-        config: &CascadeConfig,
+        config: &ModelConfig,
         scales: &Scales,
         device: &Device,
     ) -> Result<Self> {
@@ -147,6 +147,11 @@ impl Prior {
         size.lt(self.variance_limit)?.to_dtype(DType::F32)
     }
 
+    /// The spectra one frame after those of `state`.
+    pub fn forecast(&self, state: &Tensor) -> candle::Result<Tensor> {
+        forecast(&self.dynamics, &self.fine, &state.narrow(1, 0, 1)?)
+    }
+
     /// Forecasts from `state` and compares with the spectra `observed`.
     ///
     /// Also returns which forecasts were [believable](Self::believable). The others start cold.
@@ -155,7 +160,7 @@ impl Prior {
         state: &Tensor,
         observed: &Tensor,
     ) -> candle::Result<(Evidence, Tensor)> {
-        let guess = forecast(&self.dynamics, &self.fine, &state.narrow(1, 0, 1)?)?;
+        let guess = self.forecast(state)?;
         let believable = self.believable(&guess)?;
         let guess = scale_rows(&guess, &believable)?;
         let memory = scale_rows(&state.narrow(1, 1, 1)?, &believable)?;

@@ -3,13 +3,14 @@
 use whorls_diffusion::{Denoiser, NoiseLevel, ProbabilityFlow};
 use whorls_nn::candle::{self, Module, Tensor};
 use whorls_nn::ops::{Fourier, filter, scale_rows, silu};
-use whorls_nn::{Builder, Conv, Linear, Unet, window};
+use whorls_nn::{Builder, Conv, Linear, Unet, UnetConfig, window};
 use whorls_spectral::Grid;
 
 use super::band::NEGLIGIBLE;
 use super::level::{Condition, Features, Level};
 use super::prior::CONTEXT_PLANES;
-use super::{CascadeConfig, Evidence, Scales, variance};
+use super::{Evidence, variance};
+use crate::{ModelConfig, Scales};
 
 /// The weight of the loss of a level's unit, beside that of its correction.
 const UNIT_WEIGHT: f64 = 0.3;
@@ -39,10 +40,10 @@ impl Corrector {
     pub fn new(
         builder: &mut Builder,
         grids: &[Grid],
-        config: &CascadeConfig,
+        unet: &UnetConfig,
         scales: &Scales,
     ) -> whorls_nn::Result<Self> {
-        let (unet, trunk) = (&config.corrector, grids[2].shape());
+        let trunk = grids[2].shape();
         let levels =
             (0..grids.len() - 2).map(|index| Level::new(builder, index, grids, unet, scales));
         Ok(Self {
@@ -62,7 +63,7 @@ impl Corrector {
     }
 
     /// The grids of the levels, after one that is half as fine as the observations.
-    pub fn grids(config: &CascadeConfig) -> crate::Result<Vec<Grid>> {
+    pub fn grids(config: &ModelConfig) -> crate::Result<Vec<Grid>> {
         let mut grids = config.levels()?;
         grids.insert(0, super::Prior::half(grids[0])?);
         Ok(grids)

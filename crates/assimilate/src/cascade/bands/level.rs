@@ -7,7 +7,8 @@ use whorls_spectral::Grid;
 
 use super::band::{Band, NEGLIGIBLE};
 use super::prior::CONTEXT_PLANES;
-use super::{Evidence, Scales, mask};
+use super::{Evidence, mask};
+use crate::Scales;
 
 /// The fields that a level sees at its own resolution.
 const PLANES: usize = 6;

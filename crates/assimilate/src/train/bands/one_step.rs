@@ -7,15 +7,10 @@ use whorls_nn::{
 };
 use whorls_spectral::{Draw, Seed};
 
-use super::data::{Dataset, Pick, Stretch};
-use super::symmetry::Pose;
-use super::{Recipe, Symmetry};
-use crate::cascade::{Corrector, mask, variance};
-use crate::model::dynamics;
-use crate::{CascadeConfig, Result};
+use crate::cascade::bands::{Corrector, dynamics, mask, variance};
+use crate::train::data::Dataset;
+use crate::{ModelConfig, Recipe, Result, Symmetry};
 
-/// Pairs of frames that validation and the test of each symmetry use.
-const HELD_OUT_PAIRS: usize = 8;
 /// The part of its skill that the forecaster may lose under a symmetry of the flow.
 const SYMMETRY_TOLERANCE: f64 = 0.03;
 /// The factor on the states, and the number of frames, that the substeps must be stable for.
@@ -24,9 +19,9 @@ const FREE_FRAMES: usize = 6;
 /// The time-stepping error allowed in that run, over the size of the unobserved modes.
 const SUBSTEP_TOLERANCE: f64 = 0.01;
 
-pub(super) struct OneStep<'a> {
-    data: &'a Dataset<'a>,
-    config: &'a CascadeConfig,
+pub(super) struct OneStep<'a, 'data> {
+    data: &'a Dataset<'data>,
+    config: GatedConfig,
     operator: GatedOperator,
     fine: Fourier,
     /// High-pass filters on the forecaster's grid, one for each scale that the loss weighs.
@@ -35,27 +30,25 @@ pub(super) struct OneStep<'a> {
     batch: usize,
 }
 
-impl<'a> OneStep<'a> {
+impl<'a, 'data> OneStep<'a, 'data> {
     pub fn new(
-        data: &'a Dataset<'a>,
-        config: &'a CascadeConfig,
+        data: &'a Dataset<'data>,
+        model: &ModelConfig,
+        config: GatedConfig,
         recipe: &Recipe,
     ) -> Result<(Self, Parameters)> {
         let (operator, parameters) =
             Parameters::build(Origin::Random(recipe.seed), data.backend, |builder| {
-                GatedOperator::new(builder, &config.forecaster)
+                GatedOperator::new(builder, &config)
             })?;
-        let (own, mut below) = (
-            Fourier::new(config.forecaster.grid),
-            Corrector::grids(config)?,
-        );
+        let (own, mut below) = (Fourier::new(config.grid), Corrector::grids(model)?);
         below.truncate(3.min(below.len() - 1));
-        below.insert(0, config.grid.resized(1, 1)?);
+        below.insert(0, model.grid.resized(1, 1)?);
         let high_passes = below
             .iter()
             .map(|&grid| mask(&own, [grid, own.grid()], data.backend.device()));
         let high_passes = Tensor::cat(&high_passes.collect::<candle::Result<Vec<_>>>()?, 0)?;
-        let (fine, batch) = (Fourier::new(config.grid), recipe.batch / 4);
+        let (fine, batch) = (Fourier::new(model.grid), recipe.batch / 4);
         Ok((
             Self {
                 data,
@@ -73,7 +66,7 @@ impl<'a> OneStep<'a> {
     /// The transformations of the data that the forecaster with `weights` predicts as well as the
     /// data itself. One that has learned too little to tell confirms only the identity.
     pub fn symmetries(&self, weights: &Arrays) -> Result<Vec<Symmetry>> {
-        let dynamics = dynamics(self.config, weights, self.data.backend)?;
+        let dynamics = dynamics(&self.config, weights, self.data.backend)?;
         let error = |symmetry| self.held_out_error(&dynamics, symmetry, |x| dynamics.forecast(x));
         let identity = Symmetry::default();
         let (own, persistence) = (
@@ -81,7 +74,7 @@ impl<'a> OneStep<'a> {
             self.held_out_error(&dynamics, identity, |x| Ok(x.clone()))?,
         );
         let mut confirmed = vec![identity];
-        for symmetry in Symmetry::candidates(self.config.grid).skip(1) {
+        for symmetry in Symmetry::candidates(self.fine.grid()).skip(1) {
             if own < 0.5 * persistence
                 && error(symmetry)? - own < SYMMETRY_TOLERANCE * (persistence - own)
             {
@@ -96,19 +89,19 @@ impl<'a> OneStep<'a> {
     /// One frame does not show an instability, so this runs freely for several, and from states
     /// that are stronger than the data, since a long run meets stronger ones.
     pub fn substeps(&self, weights: &Arrays) -> Result<usize> {
-        let mut config = self.config.clone();
+        let mut config = self.config;
         let (own, fields) = (
-            Fourier::new(config.forecaster.grid),
-            self.data.gather(&self.held_out(Symmetry::default()))?,
+            Fourier::new(config.grid),
+            self.data.gather(&self.data.held_out(Symmetry::default()))?,
         );
         let start = (self.fine.resize(&self.fine.forward(&fields)?, &own)? * STABILITY_MARGIN)?;
         let mut run = |substeps| -> Result<Tensor> {
-            config.forecaster.substeps = substeps;
+            config.substeps = substeps;
             let dynamics = dynamics(&config, weights, self.data.backend)?;
             Ok((0..FREE_FRAMES).try_fold(start.clone(), |x, _| dynamics.forecast(&x))?)
         };
         let tolerance = (SUBSTEP_TOLERANCE * self.data.scales.unobserved_peak).powi(2) + 1e-10;
-        let mut substeps = self.config.forecaster.substeps;
+        let mut substeps = self.config.substeps;
         while 2 * substeps <= GatedConfig::MAX_SUBSTEPS {
             let gaps = variance(&(run(substeps)? - run(2 * substeps)?)?)?
                 .flatten_all()?
@@ -119,32 +112,6 @@ impl<'a> OneStep<'a> {
             substeps += substeps.div_ceil(4);
         }
         Ok(substeps)
-    }
-
-    /// Frames from all over the validation stretches, each with a successor.
-    fn held_out(&self, symmetry: Symmetry) -> Vec<Pick> {
-        let stretches = self.data.split.validation.iter().cycle();
-        let pick = |(i, run): (usize, &Stretch)| Pick {
-            trajectory: run.trajectory,
-            time: run.times.start + i * (run.times.len() - 1) / HELD_OUT_PAIRS,
-            pose: Pose {
-                symmetry,
-                shift: [0, 0],
-            },
-        };
-        (0..HELD_OUT_PAIRS).zip(stretches).map(pick).collect()
-    }
-
-    /// The frames of `picks`, and their successors.
-    fn pairs(&self, picks: &[Pick]) -> candle::Result<Vec<Tensor>> {
-        let next: Vec<_> = picks
-            .iter()
-            .map(|&pick| Pick {
-                time: pick.time + 1,
-                ..pick
-            })
-            .collect();
-        Ok(vec![self.data.gather(picks)?, self.data.gather(&next)?])
     }
 
     /// The mean square error of `forecast` on each of the `pairs` after each high-pass filter.
@@ -167,28 +134,21 @@ impl<'a> OneStep<'a> {
         symmetry: Symmetry,
         forecast: impl Fn(&Tensor) -> candle::Result<Tensor>,
     ) -> candle::Result<f64> {
-        let picks = self.held_out(symmetry);
-        let errors = self.errors(dynamics.fourier(), &self.pairs(&picks)?, forecast)?;
+        let picks = self.data.held_out(symmetry);
+        let errors = self.errors(dynamics.fourier(), &self.data.pairs(&picks)?, forecast)?;
         Ok(errors.mean(0)?.get(1)?.to_scalar::<f32>()?.into())
     }
 }
 
-impl Objective for OneStep<'_> {
+impl Objective for OneStep<'_, '_> {
     fn batch(&mut self, step: u64) -> whorls_nn::Result<Vec<Vec<Tensor>>> {
-        let (mut stream, split) = (self.seed.stream(Draw::Batch { step }), &self.data.split);
-        let picks: Vec<_> = (0..self.batch)
-            .map(|_| {
-                let (stretch, time) = split.draw(&mut stream);
-                Pick {
-                    trajectory: split.training[stretch].trajectory,
-                    time,
-                    pose: Pose::default(),
-                }
-            })
-            .collect();
+        let picks = self
+            .data
+            .split
+            .picks(self.batch, &mut self.seed.stream(Draw::Batch { step }));
         let shards = picks.chunks(self.data.shard(self.batch, 1));
         Ok(shards
-            .map(|picks| self.pairs(picks))
+            .map(|picks| self.data.pairs(picks))
             .collect::<candle::Result<_>>()?)
     }
 
@@ -203,7 +163,7 @@ impl Objective for OneStep<'_> {
     }
 
     fn validate(&self, weights: &Arrays) -> whorls_nn::Result<f64> {
-        let dynamics = dynamics(self.config, weights, self.data.backend)?;
+        let dynamics = dynamics(&self.config, weights, self.data.backend)?;
         let error =
             self.held_out_error(&dynamics, Symmetry::default(), |x| dynamics.forecast(x))?;
         Ok(error.sqrt() * self.data.scales.deviation)

@@ -4,7 +4,7 @@ use whorls_nn::candle::{Device, Result, Tensor};
 use whorls_nn::ops::{Fourier, mean_square};
 use whorls_spectral::{Grid, Mode};
 
-use super::Scales;
+use crate::Scales;
 
 /// A variance that counts as nothing, in units of the data's.
 pub(super) const NEGLIGIBLE: f64 = 1e-10;

@@ -1,0 +1,243 @@
+//! The published scheme: at every level a forecast, then a diffusion sample.
+//!
+//! ```text
+//! x̃ᵣ = F(x̂ᵣ at t − 1)        cᵣ = lift(x̂ᵣ₋₁ at t),  x̂₀ = y        x̂ᵣ ~ p(x | x̃ᵣ, cᵣ, r)
+//! ```
+
+use std::sync::Arc;
+
+use whorls_diffusion::Ddim;
+use whorls_nn::candle::{self, DType, Tensor};
+use whorls_nn::ops::Fourier;
+use whorls_nn::paper::{Fno, PaperUnet, PaperUnetConfig};
+use whorls_nn::{Backend, Replay};
+
+use super::scheme::{Cycle, Draws, Group, Scheme, white_noise};
+use crate::{Model, PaperNetworks, Refinement, Result, Signal};
+
+/// `fields` on the grid of `from`, moved to that of `to`, without the Nyquist modes of either.
+pub(crate) fn resample(fields: &Tensor, from: &Fourier, to: &Fourier) -> candle::Result<Tensor> {
+    to.inverse(&from.resize(&from.forward(fields)?, to)?)
+}
+
+/// `F(fields)`, or without a forecaster the fields themselves.
+pub(crate) fn forecast(
+    forecaster: Option<&Fno>,
+    fields: &Tensor,
+    fourier: &Fourier,
+) -> candle::Result<Tensor> {
+    forecaster.map_or_else(|| Ok(fields.clone()), |fno| fno.forward(fields, fourier))
+}
+
+/// `ε(x_τ, x̃, c, τ, r)`, from the `fields` `[x_τ, x̃, c]` and `timesteps` `[batch]`.
+pub(crate) fn epsilon(
+    (network, config): (&PaperUnet, &PaperUnetConfig),
+    fields: [&Tensor; 3],
+    timesteps: &Tensor,
+    level: usize,
+) -> candle::Result<Tensor> {
+    let levels = config
+        .level_embedding
+        .then(|| timesteps.affine(0.0, level as f64))
+        .transpose()?;
+    network.forward(&Tensor::cat(&fields, 1)?, timesteps, levels.as_ref())
+}
+
+struct Level {
+    index: usize,
+    fourier: Fourier,
+    corrector: Arc<PaperUnet>,
+    /// One DDIM step.
+    step: Replay,
+}
+
+pub(super) struct Paper {
+    coarse: Fourier,
+    levels: Vec<Level>,
+    forecaster: Option<Fno>,
+    corrector: PaperUnetConfig,
+    refinement: Refinement,
+    sampler: Ddim,
+    /// `[steps, 6]`: each step's timestep, then its coefficients.
+    schedule: Tensor,
+}
+
+impl Paper {
+    pub fn new(model: &Model, networks: &PaperNetworks, backend: &Backend) -> Result<Self> {
+        let grids = model.config.levels()?;
+        let mut levels: Vec<Level> = Vec::new();
+        for (index, &grid) in grids[1..].iter().enumerate() {
+            let corrector = match levels.last() {
+                Some(before) if !networks.per_level => before.corrector.clone(),
+                _ => Arc::new(model.build(
+                    &networks.corrector_name(index),
+                    backend,
+                    |builder| PaperUnet::new(builder, &networks.corrector),
+                )?),
+            };
+            levels.push(Level {
+                index,
+                fourier: Fourier::new(grid),
+                corrector,
+                step: Replay::new(backend),
+            });
+        }
+        let skipped = networks
+            .refinement
+            .depth
+            .map_or(0, |depth| levels.len() - depth);
+        let forecaster =
+            |config| model.build("forecaster", backend, |builder| Fno::new(builder, config));
+        let sampler = networks.sampler()?;
+        let timesteps = Tensor::from_iter(
+            sampler.timesteps().iter().map(|&tau| tau as f32),
+            backend.device(),
+        )?;
+        Ok(Self {
+            coarse: Fourier::new(grids[0]),
+            levels: levels.split_off(skipped),
+            forecaster: networks.forecaster.as_ref().map(forecaster).transpose()?,
+            corrector: networks.corrector.clone(),
+            refinement: networks.refinement,
+            schedule: Tensor::cat(
+                &[
+                    timesteps.unsqueeze(1)?,
+                    sampler.coefficients(DType::F32, backend.device())?,
+                ],
+                1,
+            )?
+            .contiguous()?,
+            sampler,
+        })
+    }
+
+    /// The fields of `group` at every level, from those of the frame before, if there was one.
+    fn advance(
+        &mut self,
+        before: &[Tensor],
+        observed: Option<Tensor>,
+        group: &mut Group,
+        backend: &Backend,
+    ) -> candle::Result<Vec<Tensor>> {
+        let forecasts = self
+            .levels
+            .iter()
+            .zip(before)
+            .map(|(level, x)| forecast(self.forecaster.as_ref(), x, &level.fourier));
+        let mut fields = forecasts.collect::<candle::Result<Vec<_>>>()?;
+        let Some(mut passed) = observed.map(|y| (y, self.coarse.clone())) else {
+            return Ok(fields);
+        };
+        if before.is_empty() {
+            return self
+                .levels
+                .iter()
+                .map(|level| resample(&passed.0, &passed.1, &level.fourier))
+                .collect();
+        }
+        for (position, field) in fields.iter_mut().enumerate() {
+            let fourier = self.levels[position].fourier.clone();
+            let posterior = self.sample(
+                position,
+                field,
+                &resample(&passed.0, &passed.1, &fourier)?,
+                group,
+                backend,
+            )?;
+            match self.refinement.signal {
+                Signal::Posterior => passed = (posterior.clone(), fourier),
+                Signal::Forecast => passed = (field.clone(), fourier),
+                Signal::Observation => {}
+            }
+            *field = posterior;
+        }
+        Ok(fields)
+    }
+
+    /// A draw from `p(x | forecast, condition, r)` at the level in this `position`.
+    fn sample(
+        &mut self,
+        position: usize,
+        forecast: &Tensor,
+        condition: &Tensor,
+        group: &mut Group,
+        backend: &Backend,
+    ) -> candle::Result<Tensor> {
+        let Level {
+            index,
+            fourier,
+            corrector,
+            step,
+        } = &mut self.levels[position];
+        let mut noise = || white_noise(&mut group.streams, fourier.grid().shape(), backend);
+        let mut x = noise()?;
+        for row in 0..self.refinement.steps {
+            let fresh = if self.refinement.eta > 0.0 {
+                noise()?
+            } else {
+                x.clone()
+            };
+            let inputs = [
+                x,
+                forecast.clone(),
+                condition.clone(),
+                fresh,
+                self.schedule.get(row)?,
+            ];
+            let mut outputs = step.run(&inputs, |inputs| {
+                let [x, forecast, condition, fresh, row] = std::array::from_fn(|i| &inputs[i]);
+                let timesteps = row.narrow(0, 0, 1)?.broadcast_as(x.dim(0)?)?.contiguous()?;
+                let epsilon = epsilon(
+                    (corrector, &self.corrector),
+                    [x, forecast, condition],
+                    &timesteps,
+                    *index,
+                )?;
+                Ok(vec![self.sampler.step(
+                    x,
+                    &epsilon,
+                    fresh,
+                    &row.narrow(0, 1, 5)?,
+                )?])
+            })?;
+            x = outputs.remove(0);
+        }
+        Ok(x)
+    }
+}
+
+impl Scheme for Paper {
+    /// The state holds every level of each group in turn.
+    fn cycle(
+        &mut self,
+        state: &[Tensor],
+        observed: Option<&Tensor>,
+        draws: &Draws,
+    ) -> Result<Cycle> {
+        let (chains, depth) = (draws.sampling.members.max(1), self.levels.len());
+        let (mut next, mut before) = (Vec::new(), state.chunks(depth));
+        for mut group in draws.groups(chains) {
+            let observed = observed.map(|y| group.gather(y)).transpose()?;
+            next.extend(self.advance(
+                before.next().unwrap_or_default(),
+                observed,
+                &mut group,
+                draws.backend,
+            )?);
+        }
+        let finest: Vec<_> = next.iter().skip(depth - 1).step_by(depth).collect();
+        let all = Tensor::cat(&finest, 0)?;
+        let mean = all
+            .reshape((draws.batch, chains, all.dim(2)?, all.dim(3)?))?
+            .mean_keepdim(1)?;
+        let members = (draws.sampling.members > 0)
+            .then(|| all.into())
+            .into_iter()
+            .collect();
+        Ok(Cycle {
+            state: next,
+            mean: mean.into(),
+            members,
+        })
+    }
+}

@@ -1,0 +1,206 @@
+//! The grids and networks of a model.
+
+use serde::{Deserialize, Serialize};
+use whorls_diffusion::{CosineSchedule, Ddim, ProbabilityFlow};
+use whorls_nn::paper::{EdsrConfig, FnoConfig, PaperUnetConfig};
+use whorls_nn::{GatedConfig, NnError, UnetConfig};
+use whorls_spectral::Grid;
+
+use crate::observation::coarsen;
+use crate::{AssimilateError, Result};
+
+/// The grids and networks of a model.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ModelConfig {
+    /// The grid of the estimates.
+    pub grid: Grid,
+    /// The `[y, x]` size of the observations.
+    pub observed: [usize; 2],
+    /// The kind of model, and its sizes.
+    pub networks: Networks,
+}
+
+/// The kinds of model.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Networks {
+    /// The default: one forecast, and a correction of each band of scales.
+    Bands(BandNetworks),
+    /// The published method, or its one-shot baseline.
+    Paper(PaperNetworks),
+    /// Super-resolution of each observation on its own.
+    Edsr(EdsrConfig),
+}
+
+/// The networks of the default model.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BandNetworks {
+    /// The learned dynamics.
+    pub forecaster: GatedConfig,
+    /// The network that every level shares.
+    pub corrector: UnetConfig,
+    /// Evaluations of the corrector that one level of a member takes.
+    pub sampler_steps: usize,
+}
+
+/// The networks of the published method.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PaperNetworks {
+    /// The forecaster of every level. Without one this is the one-shot baseline, which has a single
+    /// level and takes its own previous output as the forecast.
+    pub forecaster: Option<FnoConfig>,
+    /// The network that predicts the noise.
+    pub corrector: PaperUnetConfig,
+    /// Whether each level has a corrector of its own.
+    pub per_level: bool,
+    /// `T`, the length of the cosine schedule.
+    pub timesteps: usize,
+    /// How the trained networks are run.
+    pub refinement: Refinement,
+}
+
+/// The settings of the published method that can change after training.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Refinement {
+    /// DDIM steps at each level.
+    pub steps: usize,
+    /// DDIM's `η`, from 0, deterministic, to 1.
+    pub eta: f64,
+    /// The bound on each step's clean estimate, in standard deviations of the data.
+    pub clamp: f64,
+    /// If set, only this many of the finest levels run.
+    pub depth: Option<usize>,
+    /// What each level passes to the next.
+    pub signal: Signal,
+}
+
+/// What a level of the published method passes upward.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Signal {
+    /// Its analysis, as published.
+    Posterior,
+    /// Its forecast.
+    Forecast,
+    /// The observation.
+    Observation,
+}
+
+impl PaperNetworks {
+    pub(crate) fn sampler(&self) -> Result<Ddim> {
+        let Refinement {
+            steps, eta, clamp, ..
+        } = self.refinement;
+        Ok(Ddim::new(
+            &CosineSchedule::new(self.timesteps)?,
+            steps,
+            eta,
+            clamp,
+        )?)
+    }
+
+    /// The name of the weights that correct level `index`.
+    pub(crate) fn corrector_name(&self, index: usize) -> String {
+        if self.per_level {
+            format!("corrector-{index}")
+        } else {
+            "corrector".into()
+        }
+    }
+}
+
+impl ModelConfig {
+    /// The most points that the grid of the estimates may have.
+    pub const MAX_POINTS: usize = 2048 * 2048;
+
+    /// The grid of the observations.
+    pub fn observation_grid(&self) -> Result<Grid> {
+        coarsen(self.grid, self.observed)
+    }
+
+    /// The grids of the levels, from the observations' to the estimates'.
+    pub fn levels(&self) -> Result<Vec<Grid>> {
+        match self.networks {
+            Networks::Paper(PaperNetworks {
+                forecaster: None, ..
+            })
+            | Networks::Edsr(_) => Ok(vec![self.observation_grid()?, self.grid]),
+            _ => halvings(self.grid, self.observed),
+        }
+    }
+
+    /// Refuses sizes beyond the limits, and networks that do not fit the grids.
+    pub(crate) fn check(&self) -> Result<()> {
+        NnError::check(
+            "the number of grid points",
+            self.grid.points(),
+            1..=Self::MAX_POINTS,
+        )?;
+        let levels = self.levels()?;
+        let doubled = |n: usize, times: usize| if n > 1 { n << times } else { 1 };
+        match &self.networks {
+            Networks::Bands(networks) => {
+                let points = networks.forecaster.grid.points();
+                NnError::check(
+                    "the number of forecaster points",
+                    points,
+                    1..=self.grid.points(),
+                )?;
+                networks.forecaster.check()?;
+                networks.corrector.check()?;
+                ProbabilityFlow::new(networks.sampler_steps)?;
+            }
+            Networks::Paper(networks) => {
+                networks
+                    .forecaster
+                    .as_ref()
+                    .map(FnoConfig::check)
+                    .transpose()?;
+                networks.corrector.check()?;
+                networks.sampler()?;
+                NnError::check(
+                    "the depth",
+                    networks.refinement.depth.unwrap_or(1),
+                    1..=levels.len() - 1,
+                )?;
+                let block = 1 << networks.corrector.widths.len();
+                if levels[1].shape().iter().any(|&n| n > 1 && n % block != 0) {
+                    return Err(AssimilateError::Unsuited(format!(
+                        "this U-Net needs sides that are multiples of {block}, and a level is {}",
+                        levels[1]
+                    )));
+                }
+            }
+            Networks::Edsr(network) => {
+                network.check()?;
+                if self.observed.map(|n| doubled(n, network.stages)) != self.grid.shape() {
+                    return Err(AssimilateError::Unsuited(format!(
+                        "EDSR only doubles the resolution, which does not lead from {} to {}",
+                        levels[0], self.grid
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Halves each axis of `fine` for as long as it is even and stays half again as fine as `observed`.
+fn halvings(fine: Grid, observed: [usize; 2]) -> Result<Vec<Grid>> {
+    let halve = |shape: &[usize; 2]| {
+        let halves =
+            |axis: usize| shape[axis].is_multiple_of(2) && shape[axis] >= 3 * observed[axis].max(2);
+        let next = [0, 1].map(|axis| shape[axis] / (1 + usize::from(halves(axis))));
+        (next != *shape).then_some(next)
+    };
+    let mut levels = vec![coarsen(fine, observed)?];
+    for [ny, nx] in std::iter::successors(Some(fine.shape()), halve) {
+        levels.insert(1, fine.resized(ny, nx)?);
+    }
+    Ok(levels)
+}

@@ -1,0 +1,61 @@
+//! The sizes of the flow that a model was trained on.
+
+use serde::{Deserialize, Serialize};
+use whorls_nn::NnError;
+use whorls_spectral::Mode;
+
+use crate::Result;
+
+/// Statistics of the training data. The networks see `(x − mean) / deviation`, and the other
+/// entries are in those units.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scales {
+    /// The mean of all values.
+    pub mean: f64,
+    /// Their standard deviation.
+    pub deviation: f64,
+    /// The mean of `|x̂(k)|²` over the modes of each shell, `round |k|`.
+    pub power: Vec<f64>,
+    /// The same for the change from one frame to the next.
+    pub change: Vec<f64>,
+    /// The largest RMS that the unobserved modes had in any frame.
+    pub unobserved_peak: f64,
+}
+
+impl Scales {
+    /// The entry of a table by shell that belongs to `mode`.
+    pub(crate) fn of(shells: &[f64], mode: Mode) -> f64 {
+        shells
+            .get(mode.norm().round() as usize)
+            .copied()
+            .unwrap_or(0.0)
+    }
+
+    /// Unobserved modes with more variance than this mean that a filter has diverged.
+    pub(crate) fn variance_limit(&self) -> f64 {
+        (3.0 * self.unobserved_peak + 0.01).powi(2)
+    }
+
+    /// `value` in the networks' units.
+    pub(crate) fn standardize(&self, value: f32) -> f32 {
+        ((f64::from(value) - self.mean) / self.deviation) as f32
+    }
+
+    /// The inverse of [`Self::standardize`].
+    pub(crate) fn restore(&self, value: f32) -> f32 {
+        (f64::from(value) * self.deviation + self.mean) as f32
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        NnError::check("the data's deviation", self.deviation, 1e-36..=1e36)?;
+        let sizes = self
+            .power
+            .iter()
+            .chain(&self.change)
+            .chain([&self.unobserved_peak]);
+        Ok(sizes
+            .into_iter()
+            .try_for_each(|&size| NnError::check("a scale", size, 0.0..=1e9))?)
+    }
+}

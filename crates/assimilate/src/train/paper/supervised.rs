@@ -1,0 +1,117 @@
+//! An objective made of independent examples, in which the levels take turns.
+
+use whorls_nn::candle::{self, Tensor};
+use whorls_nn::{Arrays, Builder, Objective, Origin, Outcome, Parameters};
+use whorls_spectral::{Draw, Seed, Stream};
+
+use crate::train::data::{Dataset, Pick};
+use crate::train::recipe::SHARD;
+use crate::{Result, Symmetry};
+
+/// What one network learns.
+pub(super) trait Task: Sync {
+    type Network: Sync;
+
+    fn network(&self, builder: &mut Builder) -> whorls_nn::Result<Self::Network>;
+
+    /// The number of levels that take turns.
+    fn turns(&self) -> usize;
+
+    /// The examples of `turn` at `picks`, with a stream of noise for each.
+    fn inputs(
+        &self,
+        data: &Dataset,
+        picks: &[Pick],
+        turn: usize,
+        streams: &mut [Stream],
+    ) -> candle::Result<Vec<Tensor>>;
+
+    /// Their mean loss. Their shapes tell the level.
+    fn loss(&self, network: &Self::Network, inputs: &[Tensor]) -> candle::Result<Tensor>;
+}
+
+pub(super) struct Supervised<'a, 'data, T: Task> {
+    task: T,
+    network: T::Network,
+    data: &'a Dataset<'data>,
+    seed: Seed,
+    batch: usize,
+}
+
+impl<'a, 'data, T: Task> Supervised<'a, 'data, T> {
+    pub fn new(
+        task: T,
+        data: &'a Dataset<'data>,
+        seed: Seed,
+        batch: usize,
+    ) -> Result<(Self, Parameters)> {
+        let (network, parameters) =
+            Parameters::build(Origin::Random(seed), data.backend, |builder| {
+                task.network(builder)
+            })?;
+        Ok((
+            Self {
+                task,
+                network,
+                data,
+                seed,
+                batch,
+            },
+            parameters,
+        ))
+    }
+
+    fn shards(&self, picks: &[Pick], step: u64) -> candle::Result<Vec<Vec<Tensor>>> {
+        let stream = |sample| {
+            self.seed.stream(Draw::SamplerNoise {
+                trajectory: sample,
+                cycle: step,
+                member: u64::MAX,
+            })
+        };
+        let mut streams: Vec<_> = (0..picks.len() as u64).map(stream).collect();
+        let (size, turn) = (
+            self.data.shard(picks.len(), SHARD),
+            (step % self.task.turns() as u64) as usize,
+        );
+        let shards = picks.chunks(size).zip(streams.chunks_mut(size));
+        shards
+            .map(|(picks, streams)| self.task.inputs(self.data, picks, turn, streams))
+            .collect()
+    }
+}
+
+impl<T: Task> Objective for Supervised<'_, '_, T> {
+    fn batch(&mut self, step: u64) -> whorls_nn::Result<Vec<Vec<Tensor>>> {
+        let picks = self
+            .data
+            .split
+            .picks(self.batch, &mut self.seed.stream(Draw::Batch { step }));
+        Ok(self.shards(&picks, step)?)
+    }
+
+    fn loss(&self, shard: &[Tensor]) -> candle::Result<Outcome> {
+        Ok(Outcome {
+            loss: self.task.loss(&self.network, shard)?,
+            carried: Vec::new(),
+        })
+    }
+
+    /// The mean loss over the levels, on held-out frames and always with the same noise.
+    fn validate(&self, weights: &Arrays) -> whorls_nn::Result<f64> {
+        let (network, _) =
+            Parameters::build(Origin::Stored(weights), self.data.backend, |builder| {
+                self.task.network(builder)
+            })?;
+        let (picks, mut losses) = (self.data.held_out(Symmetry::default()), Vec::new());
+        for turn in 0..self.task.turns() as u64 {
+            for shard in self.shards(&picks, turn)? {
+                losses.push(self.task.loss(&network, &shard)?);
+            }
+        }
+        Ok(Tensor::stack(&losses, 0)?
+            .mean_all()?
+            .to_scalar::<f32>()?
+            .into())
+    }
+}
