@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::product::{LANES, add};
-use super::simd::{GRAIN, at, parts, vectorized};
+use super::simd::{GRAIN, together, vectorized};
 
 /// The values in one run of the inner loop: whole pixels, whole vectors, and at least eight vectors.
 fn run_length(channels: usize) -> usize {
@@ -32,10 +32,13 @@ pub(super) fn channel_map<const N: usize, const K: usize>(
                 #[inline(always)]
                 || {
                     for (out, start) in out.chunks_mut(run).zip((index * share..).step_by(run)) {
-                        let inputs = parts(inputs, start, out.len());
-                        let constants = parts(constants, 0, out.len());
-                        for (i, out) in out.iter_mut().enumerate() {
-                            *out = function(at(inputs, i), at(constants, i));
+                        let values = together(inputs, start, out.len()).zip(together(
+                            constants,
+                            0,
+                            out.len(),
+                        ));
+                        for (out, (inputs, constants)) in out.iter_mut().zip(values) {
+                            *out = function(inputs, constants);
                         }
                     }
                 },
@@ -59,31 +62,27 @@ pub(super) fn channel_sums<const N: usize, const K: usize, const M: usize>(
         GRAIN.next_multiple_of(run),
     );
     let shares = (0..size.div_ceil(share)).into_par_iter().map(|index| {
-        let mut sums = [(); M].map(|()| vec![0.0; run]);
+        let mut sums = vec![[0.0; M]; run];
         vectorized(
             #[inline(always)]
             || {
                 for start in (index * share..size.min((index + 1) * share)).step_by(run) {
                     let length = run.min(size - start);
-                    let inputs = parts(inputs, start, length);
-                    let constants = parts(constants, 0, length);
-                    let mut sums = sums.each_mut().map(|sum| &mut sum[..length]);
-                    for i in 0..length {
-                        let terms = function(at(inputs, i), at(constants, i));
-                        for (sum, term) in sums.iter_mut().zip(terms) {
-                            sum[i] += term;
-                        }
+                    let values =
+                        together(inputs, start, length).zip(together(constants, 0, length));
+                    for (sums, (inputs, constants)) in sums.iter_mut().zip(values) {
+                        add(sums, &function(inputs, constants));
                     }
                 }
             },
         );
         sums
     });
-    let mut totals = [(); M].map(|()| vec![0.0; channels]);
+    let mut totals = vec![[0.0; M]; channels];
     for sums in shares.collect::<Vec<_>>() {
-        for (total, sum) in totals.iter_mut().zip(sums) {
-            sum.chunks(channels).for_each(|pixel| add(total, pixel));
+        for pixel in sums.chunks(channels) {
+            add(totals.as_flattened_mut(), pixel.as_flattened());
         }
     }
-    totals
+    std::array::from_fn(|term| totals.iter().map(|sums| sums[term]).collect())
 }

@@ -1,9 +1,12 @@
 //! Convolution on the CPU as a product of each pixel's window with the weights.
+//!
+//! Where [`Tiles`] can do the same work, it is left to them.
 
 use rayon::prelude::*;
 
 use super::images::Images;
 use super::product::{Onto, Padded, Strides, Windows, add, multiply};
+use super::winograd::Tiles;
 
 /// A window of `[height, width]` that moves over `images` in steps of `stride`.
 #[derive(Clone, Copy)]
@@ -58,6 +61,9 @@ impl<'a> Sweep<'a> {
 
     /// Overwrites `out` with the windows times `weight`, plus `bias`.
     pub fn correlate(&self, weight: &[f32], bias: Option<&[f32]>, out: &mut [f32]) {
+        if let Some(tiles) = Tiles::new(self) {
+            return tiles.correlate(weight, bias, out);
+        }
         let weight = Padded::new(weight, self.outputs);
         let ([ny, nx], rows) = (self.output_shape(), self.strip_rows());
         let line = nx * self.outputs;
@@ -71,10 +77,13 @@ impl<'a> Sweep<'a> {
         });
     }
 
-    /// Adds to `out` the transposed windows times `grad`, which is the gradient of the weights.
+    /// Fills `out`, which starts as zeros, with the weights' gradient: the transposed windows times `grad`.
     ///
     /// The shape alone fixes how the sum is grouped, so it does not depend on the thread count.
     pub fn weight_gradient(&self, grad: &[f32], out: &mut [f32]) {
+        if let Some(tiles) = Tiles::new(self) {
+            return tiles.weight_gradient(grad, out);
+        }
         let ([ny, nx], rows) = (self.output_shape(), self.strip_rows());
         let line = nx * self.outputs;
         let strips: Vec<_> = (0..self.images.batch)

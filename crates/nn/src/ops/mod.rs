@@ -17,10 +17,13 @@ mod images;
 pub(crate) mod kernel;
 mod mix;
 mod norm;
+mod planes;
 mod product;
 mod rows;
 mod silu;
 pub(crate) mod simd;
+mod transform;
+mod winograd;
 
 pub use activation::{gelu, relu};
 pub use attention::{attention, softmax};

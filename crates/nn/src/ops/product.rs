@@ -18,6 +18,13 @@ pub(super) struct Strides {
     pub jump: usize,
 }
 
+impl Strides {
+    /// A single run.
+    pub fn even(step: usize, run: usize) -> Self {
+        Self { step, run, jump: 0 }
+    }
+}
+
 /// A matrix whose element `(i, k)` lies at the sum of the offsets of row `i` and column `k`.
 #[derive(Clone, Copy)]
 pub(super) struct Windows<'a> {

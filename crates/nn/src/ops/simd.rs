@@ -41,35 +41,37 @@ pub(crate) fn map<const N: usize>(
         GRAIN,
         #[inline(always)]
         |row, out| {
-            let inputs = parts(inputs, row * GRAIN, out.len());
-            for (i, out) in out.iter_mut().enumerate() {
-                *out = function(at(inputs, i));
+            let inputs = together(inputs, row * GRAIN, out.len());
+            for (out, inputs) in out.iter_mut().zip(inputs) {
+                *out = function(inputs);
             }
         },
     );
 }
 
-/// The `length` values of each slice from `start` on.
+/// The `length` values of the `slices` from `start` on, place by place.
+///
+/// A bounds check in a loop would make the compiler run its last vector one value at a time.
 #[inline(always)]
-pub(crate) fn parts<const N: usize>(
+pub(crate) fn together<const N: usize>(
     mut slices: [&[f32]; N],
     start: usize,
     length: usize,
-) -> [&[f32]; N] {
+) -> impl Iterator<Item = [f32; N]> {
     for slice in &mut slices {
         *slice = &slice[start..][..length];
     }
-    slices
-}
-
-/// Value `index` of each slice.
-#[inline(always)]
-pub(crate) fn at<const N: usize>(slices: [&[f32]; N], index: usize) -> [f32; N] {
-    let mut values = [0.0; N];
-    for (value, slice) in values.iter_mut().zip(slices) {
-        *value = slice[index];
-    }
-    values
+    (0..length).map(
+        #[inline(always)]
+        move |index| {
+            let mut values = [0.0; N];
+            for (value, slice) in values.iter_mut().zip(slices) {
+                // SAFETY: every slice was cut to `length` values, and `index` is below that.
+                *value = unsafe { *slice.get_unchecked(index) };
+            }
+            values
+        },
+    )
 }
 
 /// `eˣ`, held within `2^±60`, to a relative error of 1e-6. It has no branches or calls, so it

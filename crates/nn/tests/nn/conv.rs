@@ -1,8 +1,8 @@
 use whorls_nn::Precision;
-use whorls_nn::candle::{Result, Tensor};
+use whorls_nn::candle::{Result, Tensor, Var};
 use whorls_nn::ops::{Sampling, conv, resampling_conv};
 
-use crate::support::{assert_close, check_gradients, random};
+use crate::support::{assert_close, check_gradients, random, values};
 
 /// `[batch, y, x, inputs, outputs, height, width]`. They cover every tile shape, partial vectors,
 /// windows wider than the grid, one row, and several strips.
@@ -16,6 +16,23 @@ pub const CASES: [[usize; 7]; 8] = [
     [2, 37, 45, 4, 16, 3, 3],
     [1, 1, 1, 7, 9, 1, 1],
 ];
+
+/// Cases that Winograd's algorithm takes: one tile across, bands that span samples, rows of several
+/// blocks, and several blocks of the weights' gradient.
+const TILED: [[usize; 7]; 4] = [
+    [2, 64, 4, 16, 32, 3, 3],
+    [3, 12, 28, 48, 16, 3, 3],
+    [1, 4, 268, 16, 16, 3, 3],
+    [2, 36, 40, 32, 80, 3, 3],
+];
+
+/// Each case with its tolerance. Winograd's transforms magnify rounding errors about tenfold.
+fn cases() -> impl Iterator<Item = ([Tensor; 3], f64)> {
+    let direct = CASES.map(|case| (inputs(case), 2e-6));
+    direct
+        .into_iter()
+        .chain(TILED.map(|case| (inputs(case), 1e-5)))
+}
 
 pub fn inputs([batch, ny, nx, c, o, h, w]: [usize; 7]) -> [Tensor; 3] {
     [
@@ -43,11 +60,11 @@ fn plain([x, weight, bias]: &[Tensor; 3]) -> Result<Tensor> {
 
 #[test]
 fn convolution_matches_its_definition() -> Result<()> {
-    for x in CASES.map(inputs) {
+    for (x, tolerance) in cases() {
         assert_close(
             &conv(&x[0], &x[1], &x[2], Precision::F32)?,
             &plain(&x)?,
-            2e-6,
+            tolerance,
         );
     }
     Ok(())
@@ -55,7 +72,7 @@ fn convolution_matches_its_definition() -> Result<()> {
 
 #[test]
 fn convolution_gradients_match_finite_differences() {
-    for x in CASES.map(inputs) {
+    for (x, _) in cases() {
         for sampling in [Sampling::Same, Sampling::Down, Sampling::Up] {
             check_gradients(&x, |x| {
                 resampling_conv(&x[0], &x[1], &x[2], sampling, Precision::F32)
@@ -74,16 +91,37 @@ fn resample(x: &Tensor, weight: &Tensor, pick: fn(u32) -> Vec<u32>) -> Result<Te
 
 #[test]
 fn resampling_keeps_even_pixels_or_repeats_each() -> Result<()> {
-    for given @ [x, weight, bias] in &CASES.map(inputs) {
+    for (given, tolerance) in cases() {
+        let [x, weight, bias] = &given;
         let run = |sampling| resampling_conv(x, weight, bias, sampling, Precision::F32);
-        let even = resample(&plain(given)?, weight, |n| (0..n).step_by(2).collect())?;
-        assert_close(&run(Sampling::Down)?, &even, 2e-6);
+        let even = resample(&plain(&given)?, weight, |n| (0..n).step_by(2).collect())?;
+        assert_close(&run(Sampling::Down)?, &even, tolerance);
         let repeated = resample(x, weight, |n| (0..2 * n).map(|i| i / 2).collect())?;
         assert_close(
             &run(Sampling::Up)?,
             &plain(&[repeated, weight.clone(), bias.clone()])?,
-            2e-6,
+            tolerance,
         );
+    }
+    Ok(())
+}
+
+#[test]
+fn results_depend_neither_on_the_threads_nor_on_the_batch() -> Result<()> {
+    for (x, _) in cases() {
+        let x = x.map(|x| Var::from_tensor(&x).unwrap().into_inner());
+        let run = |threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+            pool.unwrap().install(|| -> Result<_> {
+                let out = conv(&x[0], &x[1], &x[2], Precision::F32)?;
+                let gradients = out.sqr()?.backward()?;
+                Ok((x.each_ref().map(|x| values(gradients.get(x).unwrap())), out))
+            })
+        };
+        let (one, three) = (run(1)?, run(3)?);
+        assert!(one.0 == three.0);
+        let alone = conv(&x[0].narrow(0, 0, 1)?, &x[1], &x[2], Precision::F32)?;
+        assert_close(&alone, &three.1.narrow(0, 0, 1)?, 0.0);
     }
     Ok(())
 }
