@@ -29,11 +29,16 @@ impl<'a> Images<'a> {
         }
     }
 
-    /// The stored row `y` of image `sample`.
+    /// The distance between stored neighbours along `axis`.
+    pub fn step(&self, axis: usize) -> usize {
+        [self.shape[1].div_ceil(self.spread[1]), 1][axis] * self.channels
+    }
+
+    /// The stored values of image `sample`.
     #[inline(always)]
-    pub fn row(&self, sample: usize, y: usize) -> &'a [f32] {
-        let length = self.shape[1].div_ceil(self.spread[1]) * self.channels;
-        &self.data[(sample * self.shape[0].div_ceil(self.spread[0]) + y) * length..][..length]
+    pub fn image(&self, sample: usize) -> &'a [f32] {
+        let length = self.data.len() / self.batch;
+        &self.data[sample * length..][..length]
     }
 
     /// Rows `first..first + rows` of image `sample`, after padding it periodically by `halo`.
@@ -47,9 +52,9 @@ impl<'a> Images<'a> {
     where
         'a: 'b,
     {
-        let ([ny, nx], channels) = (self.shape, self.channels);
+        let (nx, channels) = (self.shape[1], self.channels);
         if halo == [0, 0] && self.spread == [1, 1] {
-            return &self.data[(sample * ny + first) * nx * channels..][..rows * nx * channels];
+            return &self.image(sample)[first * nx * channels..][..rows * nx * channels];
         }
         let width = nx + 2 * halo[1];
         buffer.clear();
@@ -58,7 +63,7 @@ impl<'a> Images<'a> {
                 buffer.resize(buffer.len() + width * channels, 0.0);
                 continue;
             };
-            let (row, mut i) = (self.row(sample, y), 0);
+            let (row, mut i) = (&self.image(sample)[y * self.step(0)..], 0);
             while i < width {
                 let whole_row = i == halo[1] && self.spread[1] == 1;
                 let pixels = if whole_row { nx } else { 1 };

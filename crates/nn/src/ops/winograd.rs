@@ -23,6 +23,8 @@ pub(super) struct Tiles<'a> {
     outputs: usize,
     /// Tiles down and across one image.
     shape: [usize; 2],
+    /// Where each row and each column of a padded image starts. Inserted zeros lie past the end.
+    offsets: [Vec<usize>; 2],
     zeros: Vec<f32>,
 }
 
@@ -40,6 +42,12 @@ impl<'a> Tiles<'a> {
             images,
             outputs,
             shape: [ny / 4, nx / 4],
+            offsets: [0, 1].map(|axis| {
+                let offset = |index| images.locate(axis, index, 1).map(|i| i * images.step(axis));
+                (0..images.shape[axis] + 2)
+                    .map(|index| offset(index).unwrap_or(images.data.len()))
+                    .collect()
+            }),
             zeros: vec![0.0; images.channels],
         })
     }
@@ -68,15 +76,16 @@ impl<'a> Tiles<'a> {
             |n, square| {
                 let (row, x) = ((first + n) / self.shape[1], (first + n) % self.shape[1]);
                 let (sample, y) = (row / self.shape[0], row % self.shape[0]);
-                let columns: [_; 6] = std::array::from_fn(|i| images.locate(1, 4 * x + i, 1));
-                for (j, pixels) in square.iter_mut().enumerate() {
-                    let row = images
-                        .locate(0, 4 * y + j, 1)
-                        .map(|y| images.row(sample, y));
+                let image = images.image(sample);
+                let (rows, columns) = (
+                    &self.offsets[0][4 * y..][..6],
+                    &self.offsets[1][4 * x..][..6],
+                );
+                for (pixels, row) in square.iter_mut().zip(rows) {
                     for (pixel, column) in pixels.iter_mut().zip(columns) {
-                        *pixel = row
-                            .zip(column)
-                            .map_or(&self.zeros, |(row, x)| &row[x * channels..]);
+                        *pixel = image
+                            .get(row + column..row + column + channels)
+                            .unwrap_or(&self.zeros);
                     }
                 }
             },
