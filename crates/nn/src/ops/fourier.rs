@@ -9,11 +9,14 @@ use whorls_spectral::{Complex, Fft, FftScratch, Grid, Mode};
 use super::kernel::{Kernel, launch};
 use super::simd::{GRAIN, for_each_row};
 
+/// Scratch space that no thread is using.
+type Spare = Mutex<Vec<FftScratch<f32>>>;
+
 /// Transforms between fields `[.., ny, nx]` and their amplitudes `[.., ny, nx/2 + 1, 2]` on a grid.
 #[derive(Clone)]
 pub struct Fourier {
     grid: Grid,
-    plan: Arc<(Fft<f32>, Mutex<Vec<FftScratch<f32>>>)>,
+    plan: Arc<(Fft<f32>, Spare)>,
 }
 
 impl Fourier {

@@ -2,7 +2,7 @@
 //!
 //! Each 4×4 tile of the output is `Aᵀ [(G w Gᵀ) ⊙ (Bᵀ x B)] A`, with `x` the 6×6 pixels around it.
 //! Summed over channels, each of the 36 points of `⊙` is one matrix product. Rounding errors are
-//! about 3e-6 of the result, ten times those of the direct sum.
+//! larger than those of the direct sum, but stay below 1e-5 of the result.
 
 use rayon::prelude::*;
 

@@ -26,7 +26,7 @@ const TILED: [[usize; 7]; 4] = [
     [2, 36, 40, 32, 80, 3, 3],
 ];
 
-/// Each case with its tolerance. Winograd's transforms magnify rounding errors about tenfold.
+/// Each case with its tolerance. Winograd's transforms magnify rounding errors.
 fn cases() -> impl Iterator<Item = ([Tensor; 3], f64)> {
     let direct = CASES.map(|case| (inputs(case), 2e-6));
     direct
