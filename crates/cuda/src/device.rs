@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use cudarc::driver::{CudaContext, CudaStream};
+use cudarc::driver::{CudaContext, CudaStream, result, sys};
 
 use crate::Result;
 
@@ -13,4 +13,26 @@ pub fn open(ordinal: usize) -> Result<Arc<CudaStream>> {
     // SAFETY: this handle to the context has no buffers yet, and gets the one stream below.
     unsafe { context.disable_event_tracking() };
     Ok(context.new_stream()?)
+}
+
+/// Makes the GPU of `stream` keep freed buffers for later ones. By default it hands them back to
+/// the system whenever the host waits, and must map them again.
+pub fn keep_freed_memory(stream: &CudaStream) -> Result<()> {
+    let (pool, mut threshold) = (pool(stream)?, u64::MAX);
+    let attribute = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+    // SAFETY: the pool is the device's own, and this attribute is a `u64`.
+    Ok(unsafe { result::mem_pool::set_attribute(pool, attribute, (&raw mut threshold).cast()) }?)
+}
+
+/// Waits for `stream`, and hands back to the system what [`keep_freed_memory`] has kept.
+pub fn release_freed_memory(stream: &CudaStream) -> Result<()> {
+    stream.synchronize()?;
+    let pool = pool(stream)?;
+    // SAFETY: the pool is the device's own, and buffers in use stay.
+    Ok(unsafe { result::mem_pool::trim_to(pool, 0) }?)
+}
+
+fn pool(stream: &CudaStream) -> Result<sys::CUmemoryPool> {
+    // SAFETY: the device is that of a live context.
+    Ok(unsafe { result::device::get_default_mem_pool(stream.context().cu_device()) }?)
 }

@@ -21,6 +21,16 @@ pub enum CudaError {
         "the NVIDIA driver is missing or too old ({0:?}); install one for this CUDA version, or use the cpu device"
     )]
     NoDriver(CUresult),
+    /// The GPU lacks instructions that the networks need.
+    #[error(
+        "the GPU has compute capability {major}.{minor}, but networks need 8.0 or later; use the cpu device"
+    )]
+    OldGpu {
+        /// The first number of its compute capability.
+        major: i32,
+        /// The second.
+        minor: i32,
+    },
     /// An allocation failed.
     #[error("the GPU is out of memory; use a smaller batch or grid, or free the GPU")]
     OutOfMemory,
@@ -102,7 +112,8 @@ pub(crate) fn check_length(what: &'static str, found: usize, expected: usize) ->
     }
 }
 
-pub(crate) fn check_size(what: &'static str, found: usize, max: usize) -> Result<()> {
+/// Refuses a size that is zero or above `max`.
+pub fn check_size(what: &'static str, found: usize, max: usize) -> Result<()> {
     if (1..=max).contains(&found) {
         Ok(())
     } else {

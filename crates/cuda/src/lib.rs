@@ -1,4 +1,4 @@
-//! CUDA kernels and cuFFT and cuDNN plans. Without the `cuda` feature this crate is empty.
+//! CUDA kernels and cuFFT plans. Without the `cuda` feature this crate is empty.
 #![cfg(feature = "cuda")]
 //!
 //! Everything works on a [`cudarc`] stream, from [`open`] or from another library.
@@ -25,8 +25,8 @@ mod module;
 pub mod solver;
 
 pub use cudarc;
-pub use device::open;
-pub use error::{CudaError, Result};
+pub use device::{keep_freed_memory, open, release_freed_memory};
+pub use error::{CudaError, Result, check_size};
 pub use fft::FftPlans;
 pub use graph::Graph;
 pub use module::module;

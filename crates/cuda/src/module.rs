@@ -41,6 +41,7 @@ pub fn module(
     let (major, minor) = context.compute_capability()?;
     let mut options = vec![
         "--std=c++17".to_owned(),
+        "--device-as-default-execution-space".to_owned(),
         format!("--gpu-architecture=compute_{major}{minor}"),
     ];
     options.extend(defines.iter().map(|define| format!("-D{define}")));

@@ -5,7 +5,7 @@ use ndarray::{ArrayD, ArrayView, Dimension};
 use serde::{Deserialize, Serialize};
 use whorls_spectral::Device;
 
-use crate::{NnError, Result};
+use crate::Result;
 
 /// The arithmetic of convolutions on a GPU. Weights, activations and all other work stay `f32`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,10 +21,15 @@ pub enum Precision {
 }
 
 /// An open device.
+///
+/// On a GPU it is one stream of work, which its clones share. Threads that compute at the same time
+/// each need their own.
 #[derive(Debug, Clone)]
 pub struct Backend {
     device: candle_core::Device,
     precision: Precision,
+    #[cfg(feature = "cuda")]
+    pub(crate) gpu: Option<std::sync::Arc<crate::cuda::Gpu>>,
 }
 
 impl Backend {
@@ -33,15 +38,32 @@ impl Backend {
         Self {
             device: candle_core::Device::Cpu,
             precision: Precision::F32,
+            #[cfg(feature = "cuda")]
+            gpu: None,
         }
     }
 
     /// Opens `device`. The CPU computes in `f32` whatever the `precision`.
-    pub fn new(device: Device, _precision: Precision) -> Result<Self> {
+    pub fn new(device: Device, precision: Precision) -> Result<Self> {
         match device {
             Device::Cpu => Ok(Self::cpu()),
-            Device::Cuda => Err(NnError::NoCuda),
+            Device::Cuda => Self::cuda(precision),
         }
+    }
+
+    #[cfg(feature = "cuda")]
+    fn cuda(precision: Precision) -> Result<Self> {
+        let gpu = crate::cuda::Gpu::open(precision)?;
+        Ok(Self {
+            device: candle_core::Device::Cuda(gpu.device.clone()),
+            precision,
+            gpu: Some(gpu),
+        })
+    }
+
+    #[cfg(not(feature = "cuda"))]
+    fn cuda(_: Precision) -> Result<Self> {
+        Err(crate::NnError::NoCuda)
     }
 
     /// candle's handle of the device.

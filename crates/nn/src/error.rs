@@ -6,7 +6,7 @@
 pub enum NnError {
     /// A tensor operation failed.
     #[error("{}", first_line(.0))]
-    Tensor(#[from] candle_core::Error),
+    Tensor(#[source] candle_core::Error),
     /// The stored weights lack a tensor.
     #[error("the tensor `{0}` is missing")]
     MissingTensor(String),
@@ -45,6 +45,20 @@ pub enum NnError {
     /// CUDA was asked of a build without it.
     #[error("this build has no CUDA support; rebuild with `--features cuda`")]
     NoCuda,
+    /// The GPU is missing, is full, or has failed.
+    #[cfg(feature = "cuda")]
+    #[error(transparent)]
+    Cuda(#[from] whorls_cuda::CudaError),
+}
+
+impl From<candle_core::Error> for NnError {
+    fn from(error: candle_core::Error) -> Self {
+        #[cfg(feature = "cuda")]
+        if crate::cuda::is_out_of_memory(&error) {
+            return whorls_cuda::CudaError::OutOfMemory.into();
+        }
+        Self::Tensor(error)
+    }
 }
 
 /// The result of an operation on a network.

@@ -6,14 +6,23 @@ use crate::Backend;
 
 /// Runs one function of tensors again and again, as fast as its device can.
 ///
-/// Every call must pass the same function and inputs of the same shapes, and the function must not
-/// copy between host and device or branch on values. It may update variables in place.
-pub struct Replay {}
+/// On a GPU it records the function for each set of input shapes, and then replays that without
+/// calling it. So every call must pass the same function of the same tensors, which stays on the
+/// calling thread, and does not copy between host and device or branch on values. It may update
+/// variables in place. Gradients do not pass through the inputs and outputs.
+pub struct Replay {
+    #[cfg(feature = "cuda")]
+    recordings: Option<crate::cuda::Recordings>,
+}
 
 impl Replay {
     /// A replay that has run nothing yet.
-    pub fn new(_backend: &Backend) -> Self {
-        Self {}
+    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
+    pub fn new(backend: &Backend) -> Self {
+        Self {
+            #[cfg(feature = "cuda")]
+            recordings: backend.gpu.clone().map(crate::cuda::Recordings::new),
+        }
     }
 
     /// The outputs of `function` on `inputs`.
@@ -22,6 +31,10 @@ impl Replay {
         inputs: &[Tensor],
         function: impl Fn(&[Tensor]) -> Result<Vec<Tensor>> + Sync,
     ) -> Result<Vec<Tensor>> {
+        #[cfg(feature = "cuda")]
+        if let Some(recordings) = &mut self.recordings {
+            return recordings.run(inputs, function);
+        }
         // From inside the thread pool, each small parallel loop starts without a wake-up.
         rayon::scope(|_| function(inputs))
     }

@@ -4,8 +4,17 @@ use candle_core::{
     CpuStorage, CustomOp1, CustomOp2, CustomOp3, Layout, Result, Shape, Tensor, bail,
 };
 
+#[cfg(feature = "cuda")]
+use crate::cuda::CudaKernel;
+
+/// Without the `cuda` feature, a kernel needs no CUDA side.
+#[cfg(not(feature = "cuda"))]
+pub(crate) trait CudaKernel<const N: usize> {}
+#[cfg(not(feature = "cuda"))]
+impl<K, const N: usize> CudaKernel<N> for K {}
+
 /// A function from `N` contiguous `f32` arrays to one. Its caller has checked their shapes.
-pub(crate) trait Kernel<const N: usize>: Send + Sync + 'static {
+pub(crate) trait Kernel<const N: usize>: CudaKernel<N> + Send + Sync + 'static {
     const NAME: &'static str;
 
     /// Fills `out`, which starts as zeros.
@@ -29,6 +38,12 @@ where
     let shape = shape.into();
     if shape.elem_count() == 0 || inputs.iter().any(|input| input.elem_count() == 0) {
         bail!("{} was given an empty tensor", K::NAME);
+    }
+    if !inputs
+        .iter()
+        .all(|input| input.device().same_device(inputs[0].device()))
+    {
+        bail!("{} was given tensors of different backends", K::NAME);
     }
     Op { kernel, shape }.apply(inputs)
 }
@@ -95,6 +110,16 @@ macro_rules! custom_op {
                 $($x: &CpuStorage, $layout: &Layout),+
             ) -> Result<(CpuStorage, Shape)> {
                 self.on_cpu([$(($x, $layout)),+])
+            }
+
+            #[cfg(feature = "cuda")]
+            fn cuda_fwd(
+                &self,
+                $($x: &candle_core::CudaStorage, $layout: &Layout),+
+            ) -> Result<(candle_core::CudaStorage, Shape)> {
+                let length = self.shape.elem_count();
+                let out = crate::cuda::run(&self.kernel, [$(($x, $layout)),+], length)?;
+                Ok((out, self.shape.clone()))
             }
 
             fn bwd(&self, $($x: &Tensor,)+ _: &Tensor, grad: &Tensor) -> Result<$grads> {

@@ -3,24 +3,24 @@
 //! Fields are `[.., y, x]`, feature maps `[batch, y, x, channel]`, and spectra `[.., ky, kx, 2]`
 //! with the real and imaginary parts last. Every operation is periodic in `y` and `x`.
 
-mod activation;
-mod attention;
+pub(crate) mod activation;
+pub(crate) mod attention;
 mod channels;
-mod concat;
-mod conv;
+pub(crate) mod concat;
+pub(crate) mod conv;
 mod direct;
-mod filter;
-mod fold;
-mod fourier;
-mod gate;
+pub(crate) mod filter;
+pub(crate) mod fold;
+pub(crate) mod fourier;
+pub(crate) mod gate;
 mod images;
 pub(crate) mod kernel;
-mod mix;
-mod norm;
+pub(crate) mod mix;
+pub(crate) mod norm;
 mod planes;
 mod product;
-mod rows;
-mod silu;
+pub(crate) mod rows;
+pub(crate) mod silu;
 pub(crate) mod simd;
 mod transform;
 mod winograd;

@@ -1,0 +1,80 @@
+use whorls_nn::candle::{DType, Result, Tensor, Var, bail};
+use whorls_nn::ops::{Fourier, conv, silu};
+use whorls_nn::{Precision, Replay};
+use whorls_spectral::Grid;
+
+use crate::compare::{Gpu, host};
+use crate::support::assert_close;
+
+/// The kernels are the same either way, so the results are too, to the last bit.
+#[test]
+fn replays_equal_direct_calls_for_every_shape() -> Result<()> {
+    let gpu = Gpu::new(Precision::Tf32);
+    let (weight, bias) = (gpu.random(&[3, 3, 1, 1], 0), gpu.random(&[1], 1));
+    let fourier = Fourier::new(Grid::new(6, 10).unwrap());
+    let function = |x: &[Tensor]| {
+        let image = silu(&conv(&x[0].unsqueeze(3)?, &weight, &bias, Precision::Tf32)?)?;
+        let sums = x[0].broadcast_mul(&bias)?.sum(1)?;
+        Ok(vec![
+            fourier.forward(&image.squeeze(3)?)?,
+            sums,
+            x[0].clone(),
+            x[0].t()?.narrow(1, 2, 3)?,
+        ])
+    };
+    let mut replay = Replay::new(&gpu.backend);
+    // More shapes than are kept, and the first ones again after that.
+    let batches = [1, 1, 2, 1, 2, 2, 3, 4, 5, 6, 6, 1, 1, 1];
+    let mut results = Vec::new();
+    for (seed, batch) in (2..).zip(batches) {
+        let view = gpu
+            .random(&[batch + 1, 10, 6], seed)
+            .narrow(0, 1, batch)?
+            .t()?;
+        results.push((
+            replay.run(std::slice::from_ref(&view), function)?,
+            function(&[view.contiguous()?])?,
+        ));
+    }
+    for (found, expected) in results
+        .iter()
+        .flat_map(|(found, expected)| found.iter().zip(expected))
+    {
+        assert_close(&host(found), &host(expected), 0.0);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_variable_is_updated_once_a_call_from_any_thread() -> Result<()> {
+    let gpu = Gpu::new(Precision::F32);
+    let total = Var::zeros(1, DType::F32, gpu.backend.device())?;
+    let mut replay = Replay::new(&gpu.backend);
+    let mut add = |steps: std::ops::Range<u8>| -> Result<()> {
+        for step in steps {
+            let input = Tensor::new(&[f32::from(step)], gpu.backend.device())?;
+            replay.run(&[input], |x| {
+                total.set(&(total.detach() + &x[0])?).map(|()| Vec::new())
+            })?;
+        }
+        Ok(())
+    };
+    std::thread::scope(|scope| scope.spawn(|| add(1..5)).join().unwrap())?;
+    add(5..9)?;
+    assert_eq!(total.to_vec1::<f32>()?, [36.0]);
+    Ok(())
+}
+
+#[test]
+fn an_error_in_recording_leaves_the_device_usable() -> Result<()> {
+    let gpu = Gpu::new(Precision::F32);
+    let (mut replay, inputs) = (Replay::new(&gpu.backend), [gpu.random(&[8], 0)]);
+    let reads_back = |x: &[Tensor]| match silu(&x[0])?.to_vec1::<f32>()?.len() {
+        8 => Ok(x.to_vec()),
+        _ => bail!("wrong length"),
+    };
+    replay.run(&inputs, reads_back)?;
+    assert!(replay.run(&inputs, reads_back).is_err());
+    assert_close(&host(&silu(&inputs[0])?), &silu(&host(&inputs[0]))?, 1e-5);
+    Ok(())
+}
