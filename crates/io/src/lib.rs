@@ -2,6 +2,7 @@
 //!
 //! - [`FieldReader`] and [`FieldWriter`] stream the frames of a NumPy `.npy` file, so memory does
 //!   not grow with the file. [`read_fields`] and [`write_fields`] move a whole array at once.
+//!   NaN passes only where gaps were asked for. [`read_mask`] reads which points are observed.
 //! - [`Archive`] is a safetensors file with a checksum.
 //! - [`AtomicFile`] and [`write_atomic`] replace a file in one step, or not at all.
 //!
@@ -37,4 +38,4 @@ pub use archive::Archive;
 pub use atomic::{AtomicFile, check_writable, write_atomic};
 pub use error::{Cause, IoError, Result};
 pub use layout::{FrameIndex, Layout};
-pub use npy::{FieldReader, FieldWriter, read_fields, write_fields};
+pub use npy::{FieldReader, FieldWriter, read_fields, read_mask, write_fields};

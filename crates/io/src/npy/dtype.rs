@@ -9,6 +9,8 @@ use crate::Cause;
 pub(super) struct Dtype {
     /// Bytes in one value.
     pub(super) size: usize,
+    /// Booleans make a mask, but no field.
+    pub(super) is_boolean: bool,
     big_endian: bool,
     widen: fn(&[u8], bool) -> Vec<f64>,
 }
@@ -26,6 +28,7 @@ impl Dtype {
             ($number:ty, $to_f64:expr) => {
                 Self {
                     size: size_of::<$number>(),
+                    is_boolean: code == "b1",
                     big_endian,
                     widen: |bytes, big_endian| {
                         let values = bytes.as_chunks().0.iter().copied();
@@ -46,7 +49,7 @@ impl Dtype {
             "i2" => dtype!(i16, f64::from),
             "i4" => dtype!(i32, f64::from),
             "i8" => dtype!(i64, |n| n as f64),
-            "u1" => dtype!(u8, f64::from),
+            "u1" | "b1" => dtype!(u8, f64::from),
             "u2" => dtype!(u16, f64::from),
             "u4" => dtype!(u32, f64::from),
             "u8" => dtype!(u64, |n| n as f64),
@@ -69,7 +72,6 @@ fn describe(code: &str) -> &'static str {
     match code.chars().next() {
         Some('c') => "complex numbers",
         Some('O') => "Python objects",
-        Some('b') => "booleans",
         Some('S' | 'U') => "text",
         Some('M' | 'm') => "dates or durations",
         _ => "values of an unsupported type",

@@ -14,13 +14,15 @@ use crate::{Cause, FrameIndex, Layout, Result};
 /// An open `.npy` file of fields. Threads may share it, and read frames in any order.
 ///
 /// It takes format versions 1 to 3, floats of 16, 32 and 64 bits and integers, in either byte
-/// order and in C or Fortran order. Frames always come out as finite `f32` in C order.
+/// order and in C or Fortran order. Frames come out as `f32` in C order, finite unless
+/// [`Self::with_gaps`] lets NaN through.
 #[derive(Debug)]
 pub struct FieldReader {
     path: PathBuf,
     file: Shared<File>,
     header: Header,
     layout: Layout,
+    gaps: bool,
 }
 
 impl FieldReader {
@@ -28,11 +30,19 @@ impl FieldReader {
     ///
     /// A Fortran-ordered array is first reordered into a file in the system's temporary folder.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        Self::open_as(path.as_ref(), |header| {
+            if header.dtype.is_boolean {
+                return Err(Cause::Dtype("booleans (dtype |b1)".into()));
+            }
+            Layout::from_shape(&header.shape)
+        })
+    }
+
+    fn open_as(path: &Path, layout: fn(&Header) -> Result<Layout, Cause>) -> Result<Self> {
         about(path, || {
             let (file, start) = open_with_start(path, header::MAX_BYTES)?;
             let mut header = Header::parse(&start)?;
-            let layout = Layout::from_shape(&header.shape)?;
+            let layout = layout(&header)?;
             let (points, frames, size) = (
                 layout.frame_points(),
                 layout.frame_count(),
@@ -59,6 +69,7 @@ impl FieldReader {
                 file,
                 header,
                 layout,
+                gaps: false,
             })
         })
     }
@@ -72,6 +83,22 @@ impl FieldReader {
         self
     }
 
+    /// Reads `[trajectory, time, 1, y, x]` as `[trajectory, time, y, x]`. Other files are unaffected.
+    #[must_use]
+    pub fn without_channel_axis(mut self) -> Self {
+        if let [trajectories, frames, 1, _, _] = self.layout.shape()[..] {
+            self.layout.members = None;
+            (self.layout.trajectories, self.layout.frames) = (Some(trajectories), frames);
+        }
+        self
+    }
+
+    /// Lets frames hold NaN, which marks a missing value.
+    #[must_use]
+    pub fn with_gaps(self) -> Self {
+        Self { gaps: true, ..self }
+    }
+
     /// The file's axes.
     pub fn layout(&self) -> Layout {
         self.layout
@@ -82,7 +109,8 @@ impl FieldReader {
         &self.path
     }
 
-    /// Reads one frame, shaped `[y, x]`. A value that is not finite as an `f32` is an error.
+    /// Reads one frame, shaped `[y, x]`. A value that is not finite as an `f32` is an error,
+    /// unless it is a gap.
     pub fn read(&self, index: FrameIndex) -> Result<Array2<f32>> {
         about(&self.path, || {
             let Header {
@@ -99,7 +127,7 @@ impl FieldReader {
             let wide = Array2::from_shape_vec(shape, dtype.decode(&bytes))
                 .expect("the buffer holds one value a point");
             let frame = wide.as_standard_layout().mapv(|value| value as f32);
-            let Some((y, x)) = super::first_not_finite(frame.view()) else {
+            let Some((y, x)) = super::first_refused(frame.view(), self.gaps) else {
                 return Ok(frame);
             };
             let (index, value) = (self.layout.subscript(index, y, x), wide[[y, x]]);
@@ -124,9 +152,10 @@ impl FieldReader {
     }
 }
 
-/// Reads a whole file as `[trajectory, time, y, x]`. A file of three axes is one trajectory.
+/// Reads a whole file as `[trajectory, time, y, x]`. A file of three axes is one trajectory,
+/// and a channel axis of length 1 before `y` is dropped.
 pub fn read_fields(path: impl AsRef<Path>) -> Result<Array4<f32>> {
-    let reader = FieldReader::open(&path)?;
+    let reader = FieldReader::open(&path)?.without_channel_axis();
     let layout = reader.layout();
     let mut values = about(path.as_ref(), || {
         if layout.members.is_some() {
@@ -153,4 +182,17 @@ pub fn read_fields(path: impl AsRef<Path>) -> Result<Array4<f32>> {
         layout.nx,
     );
     Ok(Array4::from_shape_vec(shape, values).expect("every frame was appended"))
+}
+
+/// Reads a `[y, x]` array of booleans or numbers: false where it is zero or NaN, and true elsewhere.
+pub fn read_mask(path: impl AsRef<Path>) -> Result<Array2<bool>> {
+    let reader = FieldReader::open_as(path.as_ref(), |header| match header.shape[..] {
+        [ny, nx] => Layout::from_shape(&[1, ny, nx]),
+        _ => Err(Cause::Axes {
+            shape: header.shape.clone(),
+            expected: "a mask of 2 axes: [y, x]",
+        }),
+    })?;
+    let values = reader.with_gaps().read(FrameIndex::default())?;
+    Ok(values.mapv(|value| value.abs() > 0.0))
 }

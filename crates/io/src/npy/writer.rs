@@ -20,6 +20,7 @@ pub struct FieldWriter {
     layout: Layout,
     data_offset: u64,
     written: Vec<AtomicBool>,
+    gaps: bool,
 }
 
 impl FieldWriter {
@@ -39,7 +40,14 @@ impl FieldWriter {
             written: (0..layout.frame_count())
                 .map(|_| AtomicBool::new(false))
                 .collect(),
+            gaps: false,
         })
+    }
+
+    /// Lets frames hold NaN, which marks a missing value.
+    #[must_use]
+    pub fn with_gaps(self) -> Self {
+        Self { gaps: true, ..self }
     }
 
     /// The file's axes.
@@ -47,7 +55,7 @@ impl FieldWriter {
         self.layout
     }
 
-    /// Writes one frame, shaped `[y, x]`. Every value must be finite.
+    /// Writes one frame, shaped `[y, x]`. Every value must be finite, or a gap.
     pub fn write(&self, index: FrameIndex, frame: ArrayView2<f32>) -> Result<()> {
         about(&self.path, || {
             let layout = self.layout;
@@ -58,7 +66,7 @@ impl FieldWriter {
                     layout,
                 });
             }
-            if let Some((y, x)) = super::first_not_finite(frame) {
+            if let Some((y, x)) = super::first_refused(frame, self.gaps) {
                 let value = f64::from(frame[[y, x]]);
                 return Err(Cause::NotFinite {
                     index: layout.subscript(index, y, x),

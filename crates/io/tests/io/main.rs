@@ -2,6 +2,7 @@
 
 mod archive;
 mod atomic;
+mod gaps;
 mod read;
 mod refuse;
 mod write;
