@@ -2,27 +2,32 @@ use rayon::prelude::*;
 use whorls_spectral::{Complex, Real};
 
 use crate::{
-    Band, Kraichnan, Result, Rk4, Vorticity,
+    Result,
     engine::{Stall, States},
     forcing::Process,
+    system::{Stepper, System},
 };
 
 /// States on the host. Each thread takes a share of them, one at a time, so that its work stays in cache.
 pub(crate) struct CpuStates<T> {
     states: Vec<Complex<T>>,
     state_len: usize,
-    schemes: Vec<Rk4<T, Vorticity<T>>>,
+    schemes: Vec<Stepper<T>>,
+    steady: Vec<(usize, Complex<T>)>,
     dt: f64,
 }
 
 impl<T: Real> CpuStates<T> {
-    pub fn new(flow: &Kraichnan, states: Vec<Complex<T>>, threads: usize) -> Self {
-        Self {
+    pub fn new(system: &System, states: Vec<Complex<T>>, threads: usize) -> Result<Self> {
+        Ok(Self {
             states,
-            state_len: Band::new(flow.grid).state_len(),
-            schemes: (0..threads).map(|_| flow.scheme()).collect(),
-            dt: flow.dt,
-        }
+            state_len: system.band().state_len(),
+            schemes: (0..threads)
+                .map(|_| system.stepper())
+                .collect::<Result<_>>()?,
+            steady: system.steady_forcing(),
+            dt: system.dt,
+        })
     }
 }
 
@@ -34,17 +39,17 @@ impl<T: Real> States<T> for CpuStates<T> {
             .map(|(index, state)| (index, state, processes.next()))
             .collect();
         let share = jobs.len().div_ceil(self.schemes.len());
-        let dt = self.dt;
+        let (dt, steady) = (self.dt, &self.steady);
         let stalls = jobs
             .par_chunks_mut(share)
             .zip(&mut self.schemes)
             .flat_map_iter(|(jobs, scheme)| {
-                let mut forced = Vec::new();
+                let mut forced = steady.clone();
                 jobs.iter_mut().filter_map(move |(index, state, process)| {
                     let failed = (0..steps).find(|_| {
                         if let Some(process) = process {
                             process.step();
-                            forced.clear();
+                            forced.truncate(steady.len());
                             forced.extend(process.modes());
                         }
                         scheme.step(state, &forced, dt).is_err()
@@ -56,6 +61,11 @@ impl<T: Real> States<T> for CpuStates<T> {
                 })
             });
         Ok(stalls.min())
+    }
+
+    fn write(&mut self, states: Vec<Complex<T>>) -> Result<()> {
+        self.states = states;
+        Ok(())
     }
 
     fn read(&mut self) -> Result<&[Complex<T>]> {

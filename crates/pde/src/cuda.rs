@@ -2,35 +2,36 @@ use whorls_cuda::solver::{Equation, VorticitySolver};
 use whorls_spectral::{Complex, Real};
 
 use crate::{
-    Band, Kraichnan, Result,
+    Result, Scheme,
     band::rounded,
     engine::{Stall, States},
     forcing::Process,
-    rk4::{MAX_SUBSTEPS, STABLE_RADIUS, stiffness},
-    vorticity::symbol,
+    rk4::{MAX_SUBSTEPS, STABLE_RADIUS},
+    system::System,
 };
 
 /// States on the GPU. Only the forcing goes up, and the states come down when they are read.
 pub(crate) struct CudaStates<T> {
     solver: VorticitySolver<Complex<T>>,
     host: Vec<Complex<T>>,
+    steady: Vec<(usize, Complex<T>)>,
 }
 
 impl<T: Real> CudaStates<T> {
-    pub fn new(flow: &Kraichnan, states: Vec<Complex<T>>, forced: &[usize]) -> Result<Self> {
-        let symbol = || {
-            Band::new(flow.grid)
-                .modes()
-                .map(|mode| symbol(flow.viscosity, flow.drag, mode))
-        };
-        let unit = flow.grid.mode(1, 1);
+    pub fn new(system: &System, states: Vec<Complex<T>>, random: &[usize]) -> Result<Self> {
+        let flow = system.equation::<T>()?;
+        let symbol: Vec<_> = flow.band().modes().map(|mode| flow.symbol(mode)).collect();
+        let steady = system.steady_forcing();
+        let forced = steady.iter().map(|(index, _)| index).chain(random);
+        let unit = system.grid.mode(1, 1);
         let equation = Equation {
-            shape: flow.grid.shape(),
+            shape: system.grid.shape(),
             wavenumber_units: [unit.ky, unit.kx],
-            symbol: &symbol().map(rounded).collect::<Vec<_>>(),
-            forced,
-            dt: flow.dt,
-            stiffness: stiffness(symbol()),
+            symbol: &symbol.iter().copied().map(rounded).collect::<Vec<_>>(),
+            forced: &forced.copied().collect::<Vec<_>>(),
+            dt: system.dt,
+            integrating_factor: system.scheme == Scheme::IntegratingFactor,
+            stiffness: system.scheme.stiffness(&symbol),
             stable_radius: STABLE_RADIUS,
             max_substeps: MAX_SUBSTEPS as u32,
         };
@@ -38,20 +39,24 @@ impl<T: Real> CudaStates<T> {
         Ok(Self {
             solver,
             host: states,
+            steady,
         })
     }
 }
 
 impl<T: Real> States<T> for CudaStates<T> {
     fn advance(&mut self, steps: usize, forcing: &mut [Process]) -> Result<Option<Stall>> {
-        let mut amplitudes = Vec::new();
+        let mut amplitudes: Vec<Complex<T>> = Vec::new();
         for done in (0..steps).step_by(self.solver.max_steps()) {
             let count = self.solver.max_steps().min(steps - done);
             amplitudes.clear();
             for _ in 0..count {
-                for process in forcing.iter_mut() {
-                    process.step();
-                    amplitudes.extend(process.modes().map(|(_, amplitude)| amplitude));
+                for field in 0..self.solver.fields() {
+                    amplitudes.extend(self.steady.iter().map(|(_, amplitude)| amplitude));
+                    if let Some(process) = forcing.get_mut(field) {
+                        process.step();
+                        amplitudes.extend(process.modes::<T>().map(|(_, amplitude)| amplitude));
+                    }
                 }
             }
             if let Some((steps, state)) = self.solver.advance(count, &amplitudes)? {
@@ -62,6 +67,10 @@ impl<T: Real> States<T> for CudaStates<T> {
             }
         }
         Ok(None)
+    }
+
+    fn write(&mut self, states: Vec<Complex<T>>) -> Result<()> {
+        Ok(self.solver.write(&states)?)
     }
 
     fn read(&mut self) -> Result<&[Complex<T>]> {

@@ -1,13 +1,22 @@
-use ndarray::Array2;
+use ndarray::{Array2, ArrayView3, Axis};
 use rayon::prelude::*;
 use whorls_spectral::{Complex, Device, Real};
 
-use crate::{Band, BandTransform, Kraichnan, PdeError, Result, cpu::CpuStates, forcing::Process};
+use crate::{
+    PdeError, Result,
+    cpu::CpuStates,
+    forcing::Process,
+    frames::Frames,
+    system::{System, Variable},
+};
 
 /// The states of several trajectories, held on a device that can advance them.
 pub(crate) trait States<T>: Send {
     /// Takes `steps` steps. `forcing` is empty, or holds a process for each state.
     fn advance(&mut self, steps: usize, forcing: &mut [Process]) -> Result<Option<Stall>>;
+
+    /// Replaces the states by as many others.
+    fn write(&mut self, states: Vec<Complex<T>>) -> Result<()>;
 
     /// The states, one after another.
     fn read(&mut self) -> Result<&[Complex<T>]>;
@@ -25,7 +34,7 @@ pub(crate) struct Stall {
 pub(crate) struct Engine<T> {
     states: Box<dyn States<T>>,
     /// One for each thread that has work.
-    transforms: Vec<BandTransform<T>>,
+    transforms: Vec<Frames<T>>,
     state_len: usize,
     /// The index of the first trajectory.
     first: usize,
@@ -34,29 +43,34 @@ pub(crate) struct Engine<T> {
 }
 
 impl<T: Real> Engine<T> {
-    /// Starts trajectories `first..` from `states`, which is not empty. `flow` has been checked,
-    /// and `forced` lists the modes of the processes that will force it.
+    /// Starts trajectories `first..` from `states`, which is not empty.
+    /// `forced` lists the modes of the processes that will force it.
     pub fn new(
-        flow: &Kraichnan,
+        system: &System,
         states: Vec<Complex<T>>,
         #[cfg_attr(not(feature = "cuda"), expect(unused_variables))] forced: &[usize],
         first: usize,
         device: Device,
     ) -> Result<Self> {
-        let band = Band::new(flow.grid);
+        let band = system.band();
         let threads = rayon::current_num_threads().min(states.len() / band.state_len());
         Ok(Self {
             states: match device {
-                Device::Cpu => Box::new(CpuStates::new(flow, states, threads)),
+                Device::Cpu => Box::new(CpuStates::new(system, states, threads)?),
+                Device::Cuda if matches!(system.variable, Variable::Velocity) => {
+                    return Err(PdeError::CpuOnly);
+                }
                 #[cfg(feature = "cuda")]
-                Device::Cuda => Box::new(crate::cuda::CudaStates::new(flow, states, forced)?),
+                Device::Cuda => Box::new(crate::cuda::CudaStates::new(system, states, forced)?),
                 #[cfg(not(feature = "cuda"))]
                 Device::Cuda => return Err(PdeError::CudaNotBuilt),
             },
-            transforms: (0..threads).map(|_| BandTransform::new(band)).collect(),
+            transforms: (0..threads)
+                .map(|_| Frames::new(system))
+                .collect::<Result<_>>()?,
             state_len: band.state_len(),
             first,
-            dt: flow.dt,
+            dt: system.dt,
             time: 0.0,
         })
     }
@@ -74,7 +88,28 @@ impl<T: Real> Engine<T> {
         Ok(())
     }
 
-    /// Passes each trajectory's index and `[y, x]` field to `visit`, in parallel, and returns its results in order.
+    /// Starts again at time 0 from `[trajectory, y, x]` frames, one for each trajectory.
+    pub fn restart(&mut self, frames: ArrayView3<T>) -> Result<()> {
+        let count = frames.len_of(Axis(0));
+        let share = count.div_ceil(self.transforms.len());
+        let shares = self.transforms.par_iter_mut().enumerate();
+        let states = shares.flat_map_iter(|(thread, transform)| {
+            (thread * share..count.min((thread + 1) * share)).map(move |index| {
+                let frame = frames.index_axis(Axis(0), index);
+                if is_finite(frame) {
+                    transform.state(frame)
+                } else {
+                    Err(PdeError::NotFinite(index))
+                }
+            })
+        });
+        self.states
+            .write(states.collect::<Result<Vec<_>>>()?.concat())?;
+        self.time = 0.0;
+        Ok(())
+    }
+
+    /// Passes each trajectory's index and `[y, x]` frame to `visit`, in parallel, and returns its results in order.
     pub fn map_fields<U: Real, R: Send, E: From<PdeError> + Send>(
         &mut self,
         visit: impl Fn(usize, Array2<U>) -> Result<R, E> + Sync,
@@ -91,7 +126,7 @@ impl<T: Real> Engine<T> {
             .flat_map_iter(|(thread, (states, transform))| {
                 let trajectories = states.chunks(state_len).zip(first + thread * share..);
                 trajectories.map(move |(state, trajectory)| {
-                    let field = transform.field(state)?.mapv_into_any(|x| U::of(x.as_f64()));
+                    let field = transform.frame(state)?.mapv_into_any(|x| U::of(x.as_f64()));
                     if !is_finite(field.view()) {
                         return Err(PdeError::BlowUp { trajectory, time }.into());
                     }

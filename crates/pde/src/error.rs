@@ -29,8 +29,16 @@ pub enum PdeError {
         /// Its outer radius.
         max: f64,
     },
+    /// Burgers' equation was given another kind of grid.
+    #[error(
+        "Burgers' equation cannot use a {0} grid; give it one row with an even number of points"
+    )]
+    NotALine(Grid),
+    /// No quasi-geostrophic case has this name.
+    #[error("there is no case {0:?}; choose eddy-1e4, eddy-1e3, jet-1e4 or jet-1e3")]
+    UnknownCase(String),
     /// A field to be advanced holds NaN or infinity.
-    #[error("field {0} holds a value that is not finite; pass finite vorticity")]
+    #[error("field {0} holds a value that is not finite; pass finite fields")]
     NotFinite(usize),
     /// Substeps could not keep a trajectory stable.
     #[error(
@@ -50,6 +58,9 @@ pub enum PdeError {
     /// The GPU was asked of a build that cannot use it.
     #[error("this build has no CUDA support; rebuild with `--features cuda` or use the cpu device")]
     CudaNotBuilt,
+    /// The GPU was asked to solve Burgers' equation.
+    #[error("Burgers' equation has no GPU solver; use the cpu device")]
+    CpuOnly,
     /// The GPU is missing or failed.
     #[cfg(feature = "cuda")]
     #[error(transparent)]
@@ -57,6 +68,14 @@ pub enum PdeError {
     /// A grid or a field's shape is wrong.
     #[error(transparent)]
     Spectral(#[from] SpectralError),
+}
+
+pub(crate) fn require_positive(name: &'static str, value: f64) -> Result<()> {
+    require(name, value, value > 0.0, "finite and above 0")
+}
+
+pub(crate) fn require_not_negative(name: &'static str, value: f64) -> Result<()> {
+    require(name, value, value >= 0.0, "finite and at least 0")
 }
 
 /// Refuses `value` unless it is finite and `valid`.

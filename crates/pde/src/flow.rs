@@ -18,3 +18,17 @@ pub trait Flow<T: Real> {
     /// step: for advection, the maximum of `|u| kx + |v| ky` over the grid and the band.
     fn nonlinear(&mut self, state: &[Complex<T>], out: &mut [Complex<T>]) -> f64;
 }
+
+impl<T: Real, F: Flow<T> + ?Sized> Flow<T> for Box<F> {
+    fn band(&self) -> Band {
+        (**self).band()
+    }
+
+    fn symbol(&self, mode: Mode) -> Complex<f64> {
+        (**self).symbol(mode)
+    }
+
+    fn nonlinear(&mut self, state: &[Complex<T>], out: &mut [Complex<T>]) -> f64 {
+        (**self).nonlinear(state, out)
+    }
+}

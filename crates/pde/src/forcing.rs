@@ -1,7 +1,11 @@
 use serde::{Deserialize, Serialize};
-use whorls_spectral::{Complex, Real, Stream};
+use whorls_spectral::{Complex, Mode, Real, Stream};
 
-use crate::{Band, PdeError, Result, band::rounded, error::require};
+use crate::{
+    Band, PdeError, Result,
+    band::rounded,
+    error::{require_not_negative, require_positive},
+};
 
 /// Ornstein-Uhlenbeck forcing on a ring of wavenumbers.
 ///
@@ -31,14 +35,13 @@ impl Default for Forcing {
     }
 }
 
-/// A checked [`Forcing`] on a band.
+/// The modes of a band that a random forcing drives.
 #[derive(Debug)]
 pub(crate) struct Ring {
-    /// The state's indices of the forced modes. The first `independent` are drawn.
+    /// The state's indices of the forced modes: those that are drawn, then their conjugates.
     pub indices: Vec<usize>,
-    independent: usize,
-    /// The standard deviation of each real and imaginary part.
-    deviation: f64,
+    /// For each drawn mode, the standard deviation of its real and imaginary parts.
+    deviations: Vec<f64>,
     /// `ρ`.
     memory: f64,
 }
@@ -51,13 +54,8 @@ impl Ring {
             rms,
             correlation_time,
         } = *forcing;
-        require("forcing.rms", rms, rms >= 0.0, "finite and at least 0")?;
-        require(
-            "forcing.correlation_time",
-            correlation_time,
-            correlation_time > 0.0,
-            "finite and above 0",
-        )?;
+        require_not_negative("forcing.rms", rms)?;
+        require_positive("forcing.correlation_time", correlation_time)?;
         let drawn: Vec<_> = band
             .modes()
             .filter(|mode| (mode.mx > 0 || mode.my > 0) && (min..=max).contains(&mode.norm()))
@@ -69,19 +67,23 @@ impl Ring {
                 max,
             });
         }
+        // Each drawn mode has two parts and a conjugate.
+        let deviation = rms / (4.0 * drawn.len() as f64).sqrt();
+        let drawn = drawn.into_iter().map(|mode| (mode, deviation)).collect();
+        Ok(Self::of(band, drawn, (-dt / correlation_time).exp()))
+    }
+
+    /// Drives modes of the upper half plane, given in the band's order with their deviations.
+    pub fn of(band: Band, drawn: Vec<(Mode, f64)>, memory: f64) -> Self {
+        let modes = drawn.iter().map(|(mode, _)| (mode.my, mode.mx));
         // Column 0 comes first, and also stores the conjugates of its modes.
-        let mirrors = drawn
-            .iter()
-            .take_while(|mode| mode.mx == 0)
-            .map(|mode| (-mode.my, 0));
-        let modes = drawn.iter().map(|mode| (mode.my, mode.mx)).chain(mirrors);
-        Ok(Self {
+        let column = modes.clone().take_while(|&(_, mx)| mx == 0);
+        let modes = modes.chain(column.map(|(my, _)| (-my, 0)));
+        Self {
             indices: modes.map(|(my, mx)| band.index_of(my, mx)).collect(),
-            independent: drawn.len(),
-            // Each drawn mode has two parts and a conjugate.
-            deviation: rms / (4.0 * drawn.len() as f64).sqrt(),
-            memory: (-dt / correlation_time).exp(),
-        })
+            deviations: drawn.iter().map(|&(_, deviation)| deviation).collect(),
+            memory,
+        }
     }
 }
 
@@ -120,10 +122,11 @@ impl<'a> Process<'a> {
     }
 
     fn renew(&mut self, memory: f64) {
-        let fresh = (1.0 - memory * memory).sqrt() * self.ring.deviation;
-        let (drawn, mirrors) = self.amplitudes.split_at_mut(self.ring.independent);
-        for z in drawn.iter_mut() {
-            *z = *z * memory + Complex::new(self.stream.normal(), self.stream.normal()) * fresh;
+        let fresh = (1.0 - memory * memory).sqrt();
+        let (drawn, mirrors) = self.amplitudes.split_at_mut(self.ring.deviations.len());
+        for (z, deviation) in drawn.iter_mut().zip(&self.ring.deviations) {
+            *z = *z * memory
+                + Complex::new(self.stream.normal(), self.stream.normal()) * (fresh * deviation);
         }
         for (mirror, z) in mirrors.iter_mut().zip(drawn) {
             *mirror = z.conj();

@@ -1,7 +1,10 @@
 use serde::{Deserialize, Serialize};
-use whorls_spectral::{Grid, Real};
+use whorls_spectral::Grid;
 
-use crate::{Forcing, Result, Rk4, Vorticity, error::require};
+use crate::{
+    Forcing, Precision, Scheme,
+    system::{System, Variable},
+};
 
 /// Randomly forced two-dimensional turbulence: `∂ω/∂t + u·∇ω = ν∇²ω − μω + f`.
 ///
@@ -27,17 +30,6 @@ pub struct Kraichnan {
     pub precision: Precision,
 }
 
-/// A floating-point format.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Precision {
-    /// Single precision.
-    #[default]
-    F32,
-    /// Double precision.
-    F64,
-}
-
 impl Default for Kraichnan {
     fn default() -> Self {
         Self {
@@ -59,25 +51,20 @@ impl Kraichnan {
         self.dt * self.steps_per_frame as f64
     }
 
-    pub(crate) fn scheme<T: Real>(&self) -> Rk4<T, Vorticity<T>> {
-        Rk4::new(Vorticity::new(self.grid, self.viscosity, self.drag))
-    }
-
-    /// Checks the settings that the unforced equation uses.
-    pub(crate) fn check(&self) -> Result<()> {
-        require(
-            "viscosity",
-            self.viscosity,
-            self.viscosity >= 0.0,
-            "finite and at least 0",
-        )?;
-        require("drag", self.drag, self.drag >= 0.0, "finite and at least 0")?;
-        require("dt", self.dt, self.dt > 0.0, "finite and above 0")?;
-        require(
-            "steps_per_frame",
-            self.steps_per_frame as f64,
-            self.steps_per_frame > 0,
-            "at least 1",
-        )
+    pub(crate) fn system(&self) -> System {
+        System {
+            grid: self.grid,
+            frame_grid: self.grid,
+            filtered: false,
+            variable: Variable::Vorticity { beta: 0.0 },
+            viscosity: self.viscosity,
+            drag: self.drag,
+            steady: Vec::new(),
+            scheme: Scheme::Classical,
+            dt: self.dt,
+            steps_per_frame: self.steps_per_frame,
+            spin_up_steps: self.spin_up_steps,
+            precision: self.precision,
+        }
     }
 }

@@ -1,8 +1,8 @@
 //! Pseudo-spectral solvers for turbulent flows.
 //!
-//! [`Kraichnan`] describes randomly forced two-dimensional turbulence. [`simulate`] streams its
-//! trajectories and [`simulate_array`] collects them. [`Solver`] and [`Batch`] advance given fields
-//! without the forcing, as a forecast does.
+//! [`Kraichnan`], [`Burgers`] and [`Qg`] describe the flows, and a [`FlowConfig`] is any of them.
+//! [`simulate`] streams a flow's trajectories and [`simulate_array`] collects them. [`Solver`] and
+//! [`Batch`] advance given frames without the random forcing, as a forecast does.
 //!
 //! Underneath, a [`Flow`] is a linear symbol plus a nonlinear term on a dealiased [`Band`] of
 //! modes, and [`Rk4`] steps any of them.
@@ -23,6 +23,8 @@
 
 mod band;
 mod batch;
+mod burgers;
+mod config;
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
@@ -30,17 +32,25 @@ mod engine;
 mod error;
 mod flow;
 mod forcing;
+mod frames;
 mod kraichnan;
+mod qg;
 mod rk4;
 mod simulate;
+mod system;
+mod velocity;
 mod vorticity;
 
 pub use band::{Band, BandTransform};
 pub use batch::{Batch, Solver};
+pub use burgers::Burgers;
+pub use config::{FlowConfig, Precision};
 pub use error::{PdeError, Result};
 pub use flow::Flow;
 pub use forcing::Forcing;
-pub use kraichnan::{Kraichnan, Precision};
-pub use rk4::{Rk4, Unstable};
+pub use kraichnan::Kraichnan;
+pub use qg::{Qg, QgCase};
+pub use rk4::{Rk4, Scheme, Unstable};
 pub use simulate::{Run, simulate, simulate_array};
+pub use velocity::Velocity;
 pub use vorticity::Vorticity;

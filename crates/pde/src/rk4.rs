@@ -16,12 +16,35 @@ pub(crate) const MAX_SUBSTEPS: usize = 1000;
 #[error("the flow is too fast for {MAX_SUBSTEPS} substeps; shorten the step")]
 pub struct Unstable;
 
-/// The classical fourth-order Runge-Kutta scheme for a [`Flow`], with substeps where it needs them.
+/// How [`Rk4`] treats the linear part of a flow.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scheme {
+    /// Like the rest of the right-hand side, so that the largest `|L|` limits the step.
+    Classical,
+    /// Exactly, by stepping `exp(−Lt) û`, so that only the advection limits the step.
+    IntegratingFactor,
+}
+
+impl Scheme {
+    /// What a linear symbol adds to the frequency that limits the step.
+    pub(crate) fn stiffness(self, symbol: &[Complex<f64>]) -> f64 {
+        match self {
+            Self::Classical => symbol.iter().map(|entry| entry.norm()).fold(0.0, f64::max),
+            Self::IntegratingFactor => 0.0,
+        }
+    }
+}
+
+/// The fourth-order Runge-Kutta scheme for a [`Flow`], with substeps where it needs them.
 pub struct Rk4<T, F> {
     flow: F,
-    symbol: Vec<Complex<T>>,
-    /// The largest `|L|`.
+    scheme: Scheme,
+    symbol: Vec<Complex<f64>>,
     stiffness: f64,
+    /// `L`, or with an integrating factor `exp(Lh/2) − 1`, which keeps the digits of a weak drag.
+    linear: Vec<Complex<T>>,
+    /// The `h` of that factor.
+    factor_step: Option<T>,
     /// The point at which the next slope is taken.
     probe: Aligned<T>,
     /// The nonlinear term and the forcing there.
@@ -31,13 +54,21 @@ pub struct Rk4<T, F> {
 }
 
 impl<T: Real, F: Flow<T>> Rk4<T, F> {
-    /// Allocates all that the steps need.
+    /// The classical scheme. Allocates all that the steps need.
     pub fn new(flow: F) -> Self {
+        Self::with_scheme(flow, Scheme::Classical)
+    }
+
+    /// Either scheme.
+    pub fn with_scheme(flow: F, scheme: Scheme) -> Self {
         let band = flow.band();
-        let symbol = || band.modes().map(|mode| flow.symbol(mode));
+        let symbol: Vec<_> = band.modes().map(|mode| flow.symbol(mode)).collect();
         Self {
-            symbol: symbol().map(rounded).collect(),
-            stiffness: stiffness(symbol()),
+            scheme,
+            stiffness: scheme.stiffness(&symbol),
+            linear: symbol.iter().copied().map(rounded).collect(),
+            factor_step: None,
+            symbol,
             probe: Aligned::zeros(band.state_len()),
             source: Aligned::zeros(band.state_len()),
             sum: Aligned::zeros(band.state_len()),
@@ -72,7 +103,15 @@ impl<T: Real, F: Flow<T>> Rk4<T, F> {
                 break;
             }
             let h = remaining / substeps;
-            self.substep(state, forcing, h);
+            match self.scheme {
+                Scheme::Classical => self.substep(state, forcing, h, |l, u| l * u, |_, z| z),
+                Scheme::IntegratingFactor => {
+                    self.set_factor(T::of(h));
+                    // Adding −0 changes no number, so the compiler drops the addition.
+                    let nothing = Complex::new(T::neg_zero(), T::neg_zero());
+                    self.substep(state, forcing, h, |_, _| nothing, |e, z| z + e * z);
+                }
+            }
             if substeps <= 1.0 {
                 return Ok(());
             }
@@ -81,33 +120,56 @@ impl<T: Real, F: Flow<T>> Rk4<T, F> {
         Err(Unstable)
     }
 
+    fn set_factor(&mut self, h: T) {
+        if self.factor_step.replace(h) != Some(h) {
+            for (factor, symbol) in self.linear.iter_mut().zip(&self.symbol) {
+                *factor = rounded((symbol * (h.as_f64() / 2.0)).exp() - 1.0);
+            }
+        }
+    }
+
     /// One step of the scheme, with `N(state)` already in `source`.
-    fn substep(&mut self, state: &mut [Complex<T>], forcing: &[(usize, Complex<T>)], h: f64) {
+    ///
+    /// Given a mode's entry of `linear`, `slope` is the linear part of its slope, and `carry`
+    /// takes an amplitude over half the step by the integrating factor.
+    fn substep(
+        &mut self,
+        state: &mut [Complex<T>],
+        forcing: &[(usize, Complex<T>)],
+        h: f64,
+        slope: impl Fn(Complex<T>, Complex<T>) -> Complex<T>,
+        carry: impl Fn(Complex<T>, Complex<T>) -> Complex<T>,
+    ) {
         let [sixth, half, whole] = [h / 6.0, h / 2.0, h].map(T::of);
-        self.stage(state, forcing, |u, probe, sum, slope| {
-            *sum = slope.at(*u);
+        self.stage(state, forcing, |[u, probe, sum], linear, source| {
+            *sum = carry(linear, slope(linear, *u) + source);
+            *u = carry(linear, *u);
             *probe = *u + *sum * half;
         });
-        for reach in [half, whole] {
-            self.flow.nonlinear(&self.probe, &mut self.source);
-            self.stage(state, forcing, |u, probe, sum, slope| {
-                let k = slope.at(*probe);
-                *sum += k + k;
-                *probe = *u + k * reach;
-            });
-        }
         self.flow.nonlinear(&self.probe, &mut self.source);
-        self.stage(state, forcing, |u, probe, sum, slope| {
-            *u += (*sum + slope.at(*probe)) * sixth
+        self.stage(state, forcing, |[u, probe, sum], linear, source| {
+            let k = slope(linear, *probe) + source;
+            *sum += k + k;
+            *probe = *u + k * half;
+        });
+        self.flow.nonlinear(&self.probe, &mut self.source);
+        self.stage(state, forcing, |[u, probe, sum], linear, source| {
+            let k = slope(linear, *probe) + source;
+            *sum = carry(linear, *sum + (k + k));
+            *probe = carry(linear, *u + k * whole);
+        });
+        self.flow.nonlinear(&self.probe, &mut self.source);
+        self.stage(state, forcing, |[u, probe, sum], linear, source| {
+            *u = carry(linear, *u) + (*sum + (slope(linear, *probe) + source)) * sixth;
         });
     }
 
-    /// Adds the forcing to `source`, then calls `update(state, probe, sum, slope)` on each mode.
+    /// Adds the forcing to `source`, then calls `update([state, probe, sum], linear, source)` on each mode.
     fn stage(
         &mut self,
         state: &mut [Complex<T>],
         forcing: &[(usize, Complex<T>)],
-        update: impl Fn(&mut Complex<T>, &mut Complex<T>, &mut Complex<T>, Slope<T>),
+        update: impl Fn([&mut Complex<T>; 3], Complex<T>, Complex<T>),
     ) {
         for &(index, force) in forcing {
             self.source[index] += force;
@@ -116,29 +178,11 @@ impl<T: Real, F: Flow<T>> Rk4<T, F> {
             #[inline(always)]
             || {
                 let values = state.iter_mut().zip(&mut *self.probe).zip(&mut *self.sum);
-                let terms = self.symbol.iter().zip(&*self.source);
-                for (((u, probe), sum), (&symbol, &source)) in values.zip(terms) {
-                    update(u, probe, sum, Slope { symbol, source });
+                let terms = self.linear.iter().zip(&*self.source);
+                for (((u, probe), sum), (&linear, &source)) in values.zip(terms) {
+                    update([u, probe, sum], linear, source);
                 }
             },
         );
     }
-}
-
-/// The right-hand side of one mode.
-struct Slope<T> {
-    symbol: Complex<T>,
-    source: Complex<T>,
-}
-
-impl<T: Real> Slope<T> {
-    #[inline(always)]
-    fn at(&self, amplitude: Complex<T>) -> Complex<T> {
-        self.symbol * amplitude + self.source
-    }
-}
-
-/// The largest magnitude in a linear symbol.
-pub(crate) fn stiffness(symbol: impl Iterator<Item = Complex<f64>>) -> f64 {
-    symbol.map(|entry| entry.norm()).fold(0.0, f64::max)
 }

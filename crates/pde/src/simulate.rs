@@ -5,12 +5,14 @@ use rayon::prelude::*;
 use whorls_spectral::{Complex, Device, Draw, Real, Seed};
 
 use crate::{
-    Band, Kraichnan, PdeError, Precision, Result,
+    Band, FlowConfig, PdeError, Precision, Qg, Result,
+    band::rounded,
     engine::Engine,
     forcing::{Process, Ring},
+    system::System,
 };
 
-/// The size of the initial vorticity, which is drawn like the forcing, relative to the forcing.
+/// The size of the start of a randomly forced flow, which is drawn like the forcing, relative to it.
 const INITIAL_SCALE: f64 = 0.1;
 
 /// The grid points that advance together on a GPU: ample to fill it, in about 0.5 GB of `f32`.
@@ -29,20 +31,27 @@ pub struct Run {
     pub device: Device,
 }
 
-/// Simulates `flow` and calls `sink(trajectory, frame, vorticity)` with each finite `[y, x]` frame.
+/// Simulates `flow` and calls `sink(trajectory, frame, field)` with each finite `[y, x]` frame.
 ///
 /// A trajectory's frames arrive in order, but trajectories run in parallel and interleave. Memory
 /// does not grow with the size of the run. An error, the sink's or the solver's, ends the run.
 pub fn simulate<E: From<PdeError> + Send>(
-    flow: &Kraichnan,
+    flow: impl Into<FlowConfig>,
     run: Run,
     sink: impl Fn(usize, usize, ArrayView2<f32>) -> Result<(), E> + Sync,
 ) -> Result<(), E> {
-    flow.check()?;
-    let ring = Ring::new(&flow.forcing, Band::new(flow.grid), flow.dt)?;
-    let together = |trajectories| match flow.precision {
-        Precision::F32 => simulate_together::<f32, E>(flow, &ring, run, trajectories, &sink),
-        Precision::F64 => simulate_together::<f64, E>(flow, &ring, run, trajectories, &sink),
+    let flow = flow.into();
+    let system = flow.system()?;
+    let chance = match &flow {
+        FlowConfig::Kraichnan(flow) => {
+            Chance::Forcing(Ring::new(&flow.forcing, Band::new(flow.grid), flow.dt)?)
+        }
+        FlowConfig::Burgers(flow) => Chance::Forcing(flow.ring()?),
+        FlowConfig::Qg(flow) => Chance::Start(*flow),
+    };
+    let together = |trajectories| match system.precision {
+        Precision::F32 => simulate_together::<f32, E>(&system, &chance, run, trajectories, &sink),
+        Precision::F64 => simulate_together::<f64, E>(&system, &chance, run, trajectories, &sink),
     };
     match run.device {
         // The bridge hands out one trajectory at a time, in order, to whichever thread is free.
@@ -50,7 +59,7 @@ pub fn simulate<E: From<PdeError> + Send>(
             .par_bridge()
             .try_for_each(|one| together(one..one + 1)),
         Device::Cuda => {
-            let batch = (GPU_BATCH_POINTS / flow.grid.points()).clamp(1, 4096);
+            let batch = (GPU_BATCH_POINTS / system.grid.points()).clamp(1, 4096);
             let mut firsts = (0..run.trajectories).step_by(batch);
             firsts.try_for_each(|first| together(first..run.trajectories.min(first + batch)))
         }
@@ -58,8 +67,10 @@ pub fn simulate<E: From<PdeError> + Send>(
 }
 
 /// The frames of [`simulate`] as one `[trajectory, time, y, x]` array.
-pub fn simulate_array(flow: &Kraichnan, run: Run) -> Result<Array4<f32>> {
-    let shape = [run.trajectories, run.frames, flow.grid.ny(), flow.grid.nx()];
+pub fn simulate_array(flow: impl Into<FlowConfig>, run: Run) -> Result<Array4<f32>> {
+    let flow = flow.into();
+    let [ny, nx] = flow.frame_grid()?.shape();
+    let shape = [run.trajectories, run.frames, ny, nx];
     let too_large = || PdeError::TooLarge(shape);
     let len = shape
         .into_iter()
@@ -79,34 +90,53 @@ pub fn simulate_array(flow: &Kraichnan, run: Run) -> Result<Array4<f32>> {
     Ok(frames.into_inner().expect("copying a frame does not panic"))
 }
 
+/// What makes the trajectories of a flow differ.
+enum Chance {
+    /// The forcing, and a start drawn like it.
+    Forcing(Ring),
+    /// Only the start.
+    Start(Qg),
+}
+
 fn simulate_together<T: Real, E: From<PdeError> + Send>(
-    flow: &Kraichnan,
-    ring: &Ring,
+    system: &System,
+    chance: &Chance,
     run: Run,
     trajectories: Range<usize>,
     sink: &(impl Fn(usize, usize, ArrayView2<f32>) -> Result<(), E> + Sync),
 ) -> Result<(), E> {
-    let state_len = Band::new(flow.grid).state_len();
+    let state_len = system.band().state_len();
     let mut states = vec![Complex::<T>::default(); trajectories.len() * state_len];
     let mut forcing = Vec::new();
     for (state, trajectory) in states
         .chunks_mut(state_len)
         .zip(trajectories.start as u64..)
     {
-        let start = Process::new(ring, run.seed.stream(Draw::InitialState { trajectory }));
-        for (index, amplitude) in start.modes::<T>() {
-            state[index] = amplitude * T::of(INITIAL_SCALE);
+        let stream = run.seed.stream(Draw::InitialState { trajectory });
+        match chance {
+            Chance::Forcing(ring) => {
+                for (index, amplitude) in Process::new(ring, stream).modes::<T>() {
+                    state[index] = amplitude * T::of(INITIAL_SCALE);
+                }
+                let stream = run.seed.stream(Draw::Forcing { trajectory });
+                forcing.push(Process::new(ring, stream));
+            }
+            Chance::Start(flow) => {
+                for (index, amplitude) in flow.start(stream) {
+                    state[index] = rounded(amplitude);
+                }
+            }
         }
-        forcing.push(Process::new(
-            ring,
-            run.seed.stream(Draw::Forcing { trajectory }),
-        ));
     }
 
-    let mut engine = Engine::new(flow, states, &ring.indices, trajectories.start, run.device)?;
-    engine.advance(flow.spin_up_steps, &mut forcing)?;
+    let forced = match chance {
+        Chance::Forcing(ring) => &ring.indices[..],
+        Chance::Start(_) => &[],
+    };
+    let mut engine = Engine::new(system, states, forced, trajectories.start, run.device)?;
+    engine.advance(system.spin_up_steps, &mut forcing)?;
     for frame in 0..run.frames {
-        engine.advance(flow.steps_per_frame, &mut forcing)?;
+        engine.advance(system.steps_per_frame, &mut forcing)?;
         engine.map_fields(|trajectory, field| sink(trajectory, frame, field.view()))?;
     }
     Ok(())

@@ -22,11 +22,12 @@ use whorls_spectral::{
 
 use crate::{Band, Flow};
 
-/// The vorticity equation `∂ω/∂t + u·∇ω = ν∇²ω − μω`, with `ω = ∇²ψ`, `u = −∂ψ/∂y`, `v = ∂ψ/∂x`.
+/// The vorticity equation `∂ω/∂t + u·∇ω + βv = ν∇²ω − μω`, with `ω = ∇²ψ`, `u = −∂ψ/∂y`, `v = ∂ψ/∂x`.
 pub struct Vorticity<T> {
     band: Band,
     viscosity: f64,
     drag: f64,
+    beta: f64,
     /// `ky` down a column of the band.
     ky: Vec<T>,
     along_y: LineFft<T>,
@@ -39,7 +40,7 @@ pub struct Vorticity<T> {
 }
 
 impl<T: Real> Vorticity<T> {
-    /// The equation on `grid` with viscosity `ν` and drag `μ`.
+    /// The equation on `grid` with viscosity `ν` and drag `μ`, and with `β = 0`.
     pub fn new(grid: Grid, viscosity: f64, drag: f64) -> Self {
         let band = Band::new(grid);
         let (along_y, along_x) = (LineFft::new(grid.ny()), LineFft::new(grid.nx()));
@@ -47,6 +48,7 @@ impl<T: Real> Vorticity<T> {
             band,
             viscosity,
             drag,
+            beta: 0.0,
             ky: band
                 .modes()
                 .take(band.column_len())
@@ -58,6 +60,11 @@ impl<T: Real> Vorticity<T> {
             along_y,
             along_x,
         }
+    }
+
+    /// The same equation on a β-plane.
+    pub fn with_beta(self, beta: f64) -> Self {
+        Self { beta, ..self }
     }
 
     /// Fills `mixed` with `w`.
@@ -156,7 +163,8 @@ impl<T: Real> Flow<T> for Vorticity<T> {
     }
 
     fn symbol(&self, mode: Mode) -> Complex<f64> {
-        symbol(self.viscosity, self.drag, mode)
+        let damping = self.viscosity * mode.norm().powi(2) + self.drag;
+        Complex::new(-damping, self.beta * gain(mode.kx, mode.ky).re)
     }
 
     fn nonlinear(&mut self, state: &[Complex<T>], out: &mut [Complex<T>]) -> f64 {
@@ -170,11 +178,6 @@ impl<T: Real> Flow<T> for Vorticity<T> {
             },
         )
     }
-}
-
-/// `−ν|k|² − μ`.
-pub(crate) fn symbol(viscosity: f64, drag: f64, mode: Mode) -> Complex<f64> {
-    (-viscosity * mode.norm().powi(2) - drag).into()
 }
 
 /// `κ / |κ|²`, and 0 for the mean.

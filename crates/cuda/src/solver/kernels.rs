@@ -66,6 +66,7 @@ pub struct Problem {
     pub max_substeps: u32,
     pub fields: u32,
     pub forced: u32,
+    pub integrating_factor: u32,
 }
 
 // SAFETY: plain numbers, laid out as in the structure of the same name in the kernels.

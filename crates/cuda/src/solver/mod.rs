@@ -35,7 +35,9 @@ pub struct Equation<'a, Z> {
     pub forced: &'a [usize],
     /// The time step.
     pub dt: f64,
-    /// The largest `|L|`.
+    /// Whether `L` is integrated exactly, and left out of the slopes.
+    pub integrating_factor: bool,
+    /// What `L` adds to the fastest frequency.
     pub stiffness: f64,
     /// The most that a substep times the fastest frequency may be.
     pub stable_radius: f64,
@@ -46,6 +48,8 @@ pub struct Equation<'a, Z> {
 /// A batch of states on the GPU.
 pub struct VorticitySolver<Z> {
     substep: Graph,
+    kernels: Kernels,
+    problem: Problem,
     stream: Arc<CudaStream>,
     state: CudaSlice<u8>,
     forcing: CudaSlice<u8>,
@@ -111,6 +115,7 @@ impl<Z: Pod> VorticitySolver<Z> {
             max_substeps: equation.max_substeps,
             fields: fields as u32,
             forced: equation.forced.len() as u32,
+            integrating_factor: equation.integrating_factor.into(),
         };
         // SAFETY: the buffers were just made in the kernels' shapes, and are freed in stream order.
         unsafe { kernels.prepare(&problem) }?;
@@ -118,6 +123,8 @@ impl<Z: Pod> VorticitySolver<Z> {
         let (substep, ()) = Graph::capture(stream, || unsafe { kernels.substep(&problem) })?;
         Ok(Self {
             substep,
+            kernels,
+            problem,
             stream: stream.clone(),
             state,
             forcing,
@@ -128,6 +135,11 @@ impl<Z: Pod> VorticitySolver<Z> {
             max_steps,
             complex: PhantomData,
         })
+    }
+
+    /// The number of states.
+    pub fn fields(&self) -> usize {
+        self.host_clocks.len()
     }
 
     /// The most steps that one call of [`advance`](Self::advance) takes.
@@ -169,6 +181,20 @@ impl<Z: Pod> VorticitySolver<Z> {
         Ok(failures
             .map(|(field, clock)| (clock.started as usize, field))
             .min())
+    }
+
+    /// Replaces the states by as many others, and forgets any failure.
+    pub fn write(&mut self, states: &[Z]) -> Result<()> {
+        check_length(
+            "batch of states",
+            states.len(),
+            self.state.len() / size_of::<Z>(),
+        )?;
+        self.stream
+            .memcpy_htod(cast_slice::<_, u8>(states), &mut self.state)?;
+        self.host_clocks.fill(Clock::default());
+        // SAFETY: `self` owns every buffer of the problem.
+        unsafe { self.kernels.prepare(&self.problem) }
     }
 
     /// Copies the states to the host.

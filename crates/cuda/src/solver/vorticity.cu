@@ -30,7 +30,7 @@ struct Problem {
     const Complex *forcing;        // [step][field][slot]
     Clock *clocks;
     double ky_unit, kx_unit, dt, stiffness, stable_radius;
-    unsigned max_substeps, fields, forced;
+    unsigned max_substeps, fields, forced, integrating_factor;
 };
 
 extern __shared__ Complex shared[];
@@ -108,13 +108,29 @@ extern "C" __global__ void __launch_bounds__(ROW_THREADS) rows(Problem p, int st
     }
 }
 
+// exp(z) − 1, which keeps the digits of a small z.
+INLINE Complex exp_minus_one(Complex z) {
+    real growth = expm1(z.re), sine = sin(z.im / 2), cosine = cos(z.im / 2);
+    real chord = 2 * sine * (1 + growth);
+    return {growth - chord * sine, chord * cosine};
+}
+
 // One mode's share of an RK4 stage, given its N + f. Returns the amplitude that the next stage starts from.
-INLINE Complex update(const Problem &p, size_t at, Complex symbol, Complex source, int stage, real h) {
+// An integrating factor leaves L out of the slopes. Instead, all that has been gathered is carried
+// over half a step, by exp(Lh/2), after the first slope and after the third.
+INLINE Complex update(const Problem &p, size_t at, Complex symbol, Complex slope, int stage, real h) {
     Complex u = p.state[at];
-    Complex slope = symbol * (stage == 0 ? u : p.probe[at]) + source;
+    if (!p.integrating_factor) slope = slope + symbol * (stage == 0 ? u : p.probe[at]);
     if (stage == 3) return p.state[at] = u + (p.sum[at] + slope) * (h / 6);
-    p.sum[at] = stage == 0 ? slope : p.sum[at] + slope * real(2);
-    return p.probe[at] = u + slope * (stage == 2 ? h : h / 2);
+    Complex sum = stage == 0 ? slope : p.sum[at] + slope * real(2);
+    Complex probe = u + slope * (stage == 2 ? h : h / 2);
+    if (p.integrating_factor && stage != 1) {
+        Complex factor = exp_minus_one(symbol * (h / 2));
+        p.state[at] = u + factor * u, sum = sum + factor * sum, probe = probe + factor * probe;
+    }
+    p.sum[at] = sum;
+    if (!p.integrating_factor) p.probe[at] = probe;
+    return probe;
 }
 
 // A block takes the lines ±mx for PAIRS values of mx. Stage −1 only spreads the w of the state.

@@ -1,7 +1,7 @@
 //! The GPU against the CPU.
 
 use ndarray::{Array3, s};
-use whorls_pde::{Batch, Forcing, Kraichnan, PdeError, Precision, Run, simulate_array};
+use whorls_pde::{Batch, Forcing, Kraichnan, PdeError, Precision, Qg, QgCase, Run, simulate_array};
 use whorls_spectral::{Device, Real};
 
 use crate::{flow, grid, noise, relative_error, run};
@@ -105,6 +105,49 @@ fn forced_trajectories_agree() {
         assert!(error < 1e-5, "{error}");
         assert_eq!(on_gpu(run(1, 2)), gpu.slice(s![..1, .., .., ..]));
     }
+}
+
+#[test]
+fn quasi_geostrophic_trajectories_agree() {
+    // The second flow is fast enough for substeps, whose integrating factors differ.
+    for (precision, initial_energy, dt) in
+        [(Precision::F32, 0.01, 0.02), (Precision::F64, 2.0, 0.1)]
+    {
+        let flow = Qg {
+            frame_shape: [16, 20],
+            spin_up_steps: 5,
+            steps_per_frame: 3,
+            precision,
+            initial_energy,
+            dt,
+            ..QgCase::Jet1e3.flow_on(grid(45, 64))
+        };
+        let [cpu, gpu] = [Device::Cpu, Device::Cuda].map(|device| {
+            simulate_array(
+                flow,
+                Run {
+                    device,
+                    ..run(3, 2)
+                },
+            )
+            .unwrap()
+        });
+        let error = relative_error(&gpu, &cpu);
+        assert!(error < 1e-5, "{error}");
+    }
+}
+
+#[test]
+fn a_restarted_batch_is_like_a_new_one() {
+    let flow = flow(45, 37);
+    let [hopeless, start] = [[1.0, 1e9], [3.0, 1.0]].map(|sizes| noise(flow.grid, &sizes));
+    let [mut used, mut new] =
+        [&hopeless, &start].map(|fields| Batch::new(flow, fields.view(), Device::Cuda).unwrap());
+    assert!(used.advance(2).is_err());
+    used.restart(start.view()).unwrap();
+    used.advance(3).unwrap();
+    new.advance(3).unwrap();
+    assert_eq!(used.fields().unwrap(), new.fields().unwrap());
 }
 
 #[test]

@@ -2,7 +2,7 @@ use std::f64::consts::{PI, TAU};
 
 use ndarray::{Array2, Axis};
 use whorls_pde::{Band, BandTransform, Batch, Flow, Kraichnan, Rk4, Solver, Vorticity};
-use whorls_spectral::{Complex, Device, Filter, Grid, Mode, ShellSpectra};
+use whorls_spectral::{Device, Filter, Grid, Mode, ShellSpectra};
 
 use crate::{flow, grid, noise, relative_error, sample};
 
@@ -116,41 +116,6 @@ fn a_flow_forced_by_its_residual_is_steady() {
         scheme.step(&mut state, &forcing, 0.005).unwrap();
     }
     assert!(relative_error(&transform.field(&state).unwrap(), &omega) < 1e-13);
-}
-
-/// Adds `−βv` to the vorticity equation.
-struct BetaPlane(Vorticity<f64>, f64);
-
-impl Flow<f64> for BetaPlane {
-    fn band(&self) -> Band {
-        self.0.band()
-    }
-
-    fn symbol(&self, mode: Mode) -> Complex<f64> {
-        self.0.symbol(mode) + Complex::new(0.0, self.1 * mode.kx / mode.norm().powi(2).max(1.0))
-    }
-
-    fn nonlinear(&mut self, state: &[Complex<f64>], out: &mut [Complex<f64>]) -> f64 {
-        self.0.nonlinear(state, out)
-    }
-}
-
-#[test]
-fn a_complex_symbol_moves_a_rossby_wave() {
-    let grid = grid(12, 16);
-    let wave = |t: f64| {
-        sample(grid, |y, x| {
-            0.01 * (3.0 * x + 6.0 * t / 13.0).cos() * (2.0 * y).cos()
-        })
-    };
-    let mut transform = BandTransform::new(Band::new(grid));
-    let mut state = transform.state(wave(0.0).view()).unwrap();
-    let mut scheme = Rk4::new(BetaPlane(Vorticity::new(grid, 0.0, 0.0), 2.0));
-    for _ in 0..100 {
-        scheme.step(&mut state, &[], 0.01).unwrap();
-    }
-    // RK4's phase error is 100 (0.01 · 6/13)⁵ / 120 = 2e-12.
-    assert!(relative_error(&transform.field(&state).unwrap(), &wave(1.0)) < 1e-11);
 }
 
 #[test]

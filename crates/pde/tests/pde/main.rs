@@ -1,8 +1,10 @@
 //! The solvers against exact solutions, budgets and a plain implementation.
 
+mod burgers;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod equation;
+mod qg;
 mod safety;
 mod simulation;
 
