@@ -66,6 +66,15 @@ impl Backend {
         Err(crate::NnError::NoCuda)
     }
 
+    /// Which device this is.
+    pub fn kind(&self) -> Device {
+        if self.device.is_cpu() {
+            Device::Cpu
+        } else {
+            Device::Cuda
+        }
+    }
+
     /// candle's handle of the device.
     pub fn device(&self) -> &candle_core::Device {
         &self.device

@@ -44,6 +44,20 @@ pub enum Error {
         /// Its shape.
         layout: Layout,
     },
+    /// A comparison was asked for a row that it does not have.
+    #[error("the comparison has no row {name:?}; its rows are: {rows}")]
+    NoSuchRow {
+        /// What was asked for.
+        name: String,
+        /// The keys of all rows.
+        rows: String,
+    },
+    /// A folder holds a comparison with other settings.
+    #[error("{0:?} holds a comparison of other data or other sizes; choose another folder")]
+    OtherComparison(PathBuf),
+    /// A result could not be written as JSON.
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
     /// An output would replace an input.
     #[error("{0:?} is also an input; choose another name for the output")]
     OverwritesInput(PathBuf),

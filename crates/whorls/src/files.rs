@@ -7,18 +7,15 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::Duration;
 
-use ndarray::{Array3, ArrayView4, Axis};
+use ndarray::{Array3, ArrayView4};
 use rayon::prelude::*;
 
-use crate::assimilate::{AssimilateError, Checkpoint, Report};
+use crate::assimilate::{Checkpoint, Report};
 use crate::io::{FieldReader, FieldWriter, FrameIndex, IoError, Layout, check_writable};
-use crate::pde::{Kraichnan, Run};
+use crate::pde::{FlowConfig, Run};
 use crate::{
-    Backend, Cascade, Error, Grid, Model, ObservationOperator, Recipe, Result, Sampling, Truncation,
+    Backend, Device, Error, Estimator, Grid, Model, ObservationOperator, Recipe, Result, Truncation,
 };
-
-/// Trajectories that a GPU filters side by side.
-const GPU_BATCH: usize = 32;
 
 /// Refuses an `output` that is the file `input`.
 pub fn check_distinct(input: &Path, output: &Path) -> Result<()> {
@@ -29,8 +26,14 @@ pub fn check_distinct(input: &Path, output: &Path) -> Result<()> {
 }
 
 /// Simulates `flow` into `out`, shaped `[trajectory, time, y, x]`.
-pub fn simulate(flow: &Kraichnan, run: Run, out: &Path, tick: impl Fn() + Sync) -> Result<()> {
-    let [ny, nx] = flow.grid.shape();
+pub fn simulate(
+    flow: impl Into<FlowConfig>,
+    run: Run,
+    out: &Path,
+    tick: impl Fn() + Sync,
+) -> Result<()> {
+    let flow = flow.into();
+    let [ny, nx] = flow.frame_grid()?.shape();
     let layout = Layout {
         members: None,
         trajectories: Some(run.trajectories),
@@ -100,40 +103,30 @@ pub fn train(
     Ok(model)
 }
 
-/// Filters each trajectory of `observations` into `out`, which keeps their leading axes.
+/// Estimates each trajectory of `observations` into `out`, which keeps their leading axes.
 ///
-/// It writes the posterior mean, or with `sampling` the members, on a new first axis.
+/// If the estimator asks for members, they take the place of the mean, on a new first axis.
 pub fn assimilate(
-    model: &Model,
+    estimator: &Estimator,
     backend: &Backend,
-    sampling: Option<Sampling>,
     observations: &FieldReader,
     out: &Path,
     tick: impl Fn() + Sync,
 ) -> Result<()> {
     check_distinct(observations.path(), out)?;
-    let (layout, config) = (observations.layout(), model.config());
+    let layout = observations.layout();
     if layout.members.is_some() {
         return Err(Error::MemberAxis {
             path: observations.path().to_owned(),
             layout,
         });
     }
-    if [layout.ny, layout.nx] != config.observed {
-        return Err(AssimilateError::WrongGrid {
-            found: [layout.ny, layout.nx],
-            expected: config.observed,
-        }
-        .into());
-    }
+    let (observed, members) = ([layout.ny, layout.nx], estimator.members);
+    let [ny, nx] = estimator.grid(observed)?.shape();
     // A bad value is reported now, and not after hours of filtering.
     layout
         .indices()
         .try_for_each(|index| observations.read(index).map(drop))?;
-    let ([ny, nx], members) = (
-        config.grid.shape(),
-        sampling.map(|sampling| sampling.members),
-    );
     let writer = FieldWriter::create(
         out,
         Layout {
@@ -144,50 +137,51 @@ pub fn assimilate(
         },
     )?;
 
-    let count = layout.trajectory_count();
-    let (batch, most_workers) = if backend.device().is_cpu() {
-        (1, count)
-    } else {
-        (GPU_BATCH, 1)
-    };
-    in_parallel(most_workers, |worker, workers| {
-        for first in (worker * batch..count).step_by(workers * batch) {
-            let sampling = Sampling {
-                first_trajectory: first as u64,
-                ..sampling.unwrap_or(Sampling::new(0, crate::Seed::new(0)))
-            };
-            let mut filter = Cascade::on(model, backend)?.with_sampling(sampling)?;
-            let mut frames = Array3::zeros((batch.min(count - first), layout.ny, layout.nx));
-            for time in 0..layout.frames {
-                for (mut frame, trajectory) in frames.axis_iter_mut(Axis(0)).zip(first..) {
-                    frame.assign(&observations.read(FrameIndex::new(trajectory, time))?);
-                }
-                for (estimate, trajectory) in filter
-                    .assimilate_batch(frames.view())?
-                    .into_iter()
-                    .zip(first..)
-                {
-                    let fields = if members.is_some() {
-                        estimate.members
-                    } else {
-                        vec![estimate.mean]
-                    };
-                    for (member, field) in fields.iter().enumerate() {
-                        writer.write(
-                            FrameIndex {
-                                member,
-                                trajectory,
-                                time,
-                            },
-                            field.view(),
-                        )?;
+    let (count, batch) = (layout.trajectory_count(), estimator.batch(backend));
+    in_parallel(
+        if backend.kind() == Device::Cpu {
+            count
+        } else {
+            1
+        },
+        |worker, workers| {
+            for first in (worker * batch..count).step_by(workers * batch) {
+                let mut filters = estimator.start(backend, observed, first)?;
+                for time in 0..layout.frames {
+                    let mut frames = Array3::from_elem(
+                        (batch.min(count - first), layout.ny, layout.nx),
+                        f32::NAN,
+                    );
+                    for (mut frame, trajectory) in frames
+                        .outer_iter_mut()
+                        .zip(first..)
+                        .filter(|_| time % estimator.every == 0)
+                    {
+                        frame.assign(&observations.read(FrameIndex::new(trajectory, time))?);
                     }
-                    tick();
+                    for (estimate, trajectory) in filters(frames.view())?.into_iter().zip(first..) {
+                        let fields = if members.is_some() {
+                            estimate.members
+                        } else {
+                            vec![estimate.mean]
+                        };
+                        for (member, field) in fields.iter().enumerate() {
+                            writer.write(
+                                FrameIndex {
+                                    member,
+                                    trajectory,
+                                    time,
+                                },
+                                field.view(),
+                            )?;
+                        }
+                        tick();
+                    }
                 }
             }
-        }
-        Ok(())
-    })?;
+            Ok(())
+        },
+    )?;
     Ok(writer.finish()?)
 }
 

@@ -17,13 +17,16 @@
 //! Each module is a crate that can be used alone. [`spectral`], [`io`], [`pde`] and [`eval`] do not
 //! depend on candle.
 
+pub mod compare;
 pub mod distances;
 mod error;
+mod estimator;
 pub mod files;
 pub mod guided;
 mod shipped;
 
 pub use error::{Error, Result};
+pub use estimator::{Dynamics, Estimator, Method};
 pub use ndarray;
 pub use shipped::load_model;
 pub use whorls_assimilate::{

@@ -109,5 +109,6 @@ pub(crate) fn white_noise(
         .par_chunks_mut(ny * nx)
         .zip(&mut *streams)
         .for_each(|(field, stream)| field.fill_with(|| stream.normal() as f32));
-    Tensor::from_vec(values, (streams.len(), 1, ny, nx), backend.device())
+    let values = backend.upload(ndarray::aview1(&values))?;
+    values.reshape((streams.len(), 1, ny, nx))
 }

@@ -106,7 +106,8 @@ impl Dataset<'_> {
                 pick.pose
                     .copy(frame, |value| self.scales.standardize(value), out);
             });
-        Tensor::from_vec(values, (picks.len(), 1, ny, nx), self.backend.device())
+        let values = self.backend.upload(ndarray::aview1(&values))?;
+        values.reshape((picks.len(), 1, ny, nx))
     }
 
     /// The frames of `picks`, and their successors.

@@ -15,7 +15,7 @@ use ndarray::ArrayView4;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use whorls_nn::{AdamW, Arrays, Backend, NnError, Objective, Parameters, Progress, Trainer};
-use whorls_spectral::{Device, Grid};
+use whorls_spectral::Grid;
 
 pub use self::course::{Checkpoint, Course, Report, Trained};
 use self::data::{Dataset, Split};
@@ -79,15 +79,10 @@ pub fn train(
         } => (paper::train(&mut run, networks, input_noise)?, Vec::new()),
         Preset::Edsr(network) => (paper::train_edsr(&mut run, network)?, Vec::new()),
     };
-    let device = if backend.device().is_cpu() {
-        Device::Cpu
-    } else {
-        Device::Cuda
-    };
     let provenance = Provenance {
         recipe: recipe.clone(),
         data_shape: frames.dim().into(),
-        device,
+        device: backend.kind(),
         symmetries,
         stages: run.stages,
     };

@@ -52,7 +52,8 @@ pub(super) struct Condition {
 pub(super) struct Level {
     pub fourier: Fourier,
     pub band: Band,
-    /// Finer levels have less to correct, so they run less of the U-Net.
+    /// Finer levels have less to correct, so they run less of the U-Net, except in one dimension,
+    /// where all of it is cheap.
     pub extent: Extent,
     coarser: Fourier,
     /// The pixels of this level in one pixel of the U-Net.
@@ -89,7 +90,7 @@ impl Level {
         Ok(Self {
             plane_filters: Tensor::cat(&plane_filters, 0)?,
             extent: match index {
-                0 => Extent {
+                _ if index == 0 || grid.ny() == 1 => Extent {
                     stages: usize::MAX,
                     blocks: usize::MAX,
                 },

@@ -3,45 +3,171 @@
 use std::path::PathBuf;
 
 use clap::builder::RangedU64ValueParser;
-use whorls::io::FieldReader;
-use whorls::{Sampling, Seed, files};
+use whorls::assimilate::{Networks, PaperNetworks, Signal};
+use whorls::io::{FieldReader, Layout};
+use whorls::pde::{Burgers, Kraichnan};
+use whorls::{Dynamics, Estimator, Grid, Method, Model, Sampling, Seed, files};
 
-use crate::options::Compute;
+use crate::options::{Compute, GridSize};
 use crate::progress;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The observations, a .npy file
     observations: PathBuf,
-    /// A shipped model (kraichnan), or a model file
-    #[arg(long)]
-    model: PathBuf,
+    /// A shipped model (kraichnan, burgers), or a model file
+    #[arg(long, required_unless_present = "method")]
+    model: Option<PathBuf>,
+    /// How to estimate [default: cascade]
+    #[arg(long, value_enum)]
+    method: Option<MethodName>,
+    /// Forecast with this flow's solver, instead of a model's forecaster
+    #[arg(long, value_enum, conflicts_with = "model")]
+    flow: Option<Flow>,
+    /// The grid to upsample to [default: that of the model or flow, or 8 times the observations']
+    #[arg(long, conflicts_with_all = ["model", "flow"])]
+    grid: Option<GridSize>,
     /// Write this many draws from the posterior, on a new first axis, instead of its mean
     #[arg(long, value_parser = RangedU64ValueParser::<usize>::new().range(1..=Sampling::MAX_MEMBERS as u64))]
     members: Option<usize>,
     /// The seed of the members
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// Use only every K-th observation, and forecast through the others
+    #[arg(long, value_name = "K", default_value_t = 1)]
+    every: usize,
     #[command(flatten)]
     compute: Compute,
     /// The .npy file to write
     #[arg(long)]
     out: PathBuf,
+    #[command(flatten)]
+    ablation: Ablation,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum MethodName {
+    /// The filter of --model, whatever its preset
+    Cascade,
+    /// Spectral interpolation
+    Upsample,
+    /// A forecast from the first observation, without analysis
+    Forecast,
+    /// A --model of the EDSR preset
+    Edsr,
+    /// A --model of the one-shot preset
+    OneShot,
+    /// A forecast whose observed modes are replaced
+    Insertion,
+    /// The paper's ensemble Kalman filter
+    Enkf,
+    /// The local ensemble transform Kalman filter
+    Letkf,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Flow {
+    Kraichnan,
+    Burgers,
+}
+
+#[derive(clap::Args, Default, PartialEq)]
+#[command(next_help_heading = "Models of the paper and one-shot presets")]
+struct Ablation {
+    /// DDIM steps at each level
+    #[arg(long, requires = "model")]
+    steps: Option<usize>,
+    /// DDIM's η, from 0 to 1
+    #[arg(long, requires = "model")]
+    eta: Option<f64>,
+    /// Run only this many of the finest levels
+    #[arg(long, requires = "model")]
+    depth: Option<usize>,
+    /// What each level passes to the next
+    #[arg(long, value_enum, requires = "model")]
+    signal: Option<SignalName>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum SignalName {
+    Posterior,
+    Forecast,
+    Observation,
+}
+
+impl Ablation {
+    fn apply(&self, model: Model) -> crate::Result<Model> {
+        if *self == Self::default() {
+            return Ok(model);
+        }
+        Ok(model.refined(|refinement| {
+            refinement.steps = self.steps.unwrap_or(refinement.steps);
+            refinement.eta = self.eta.unwrap_or(refinement.eta);
+            refinement.depth = self.depth.or(refinement.depth);
+            refinement.signal = match self.signal {
+                Some(SignalName::Posterior) => Signal::Posterior,
+                Some(SignalName::Forecast) => Signal::Forecast,
+                Some(SignalName::Observation) => Signal::Observation,
+                None => refinement.signal,
+            };
+        })?)
+    }
+}
+
+impl Args {
+    fn method(&self, Layout { ny, nx, .. }: Layout) -> crate::Result<Method> {
+        let dynamics = match (&self.model, self.flow) {
+            (Some(name), _) => Some(Dynamics::Learned(
+                self.ablation.apply(whorls::load_model(name)?)?.into(),
+            )),
+            (_, Some(Flow::Kraichnan)) => Some(Dynamics::Solver(Kraichnan::default().into())),
+            (_, Some(Flow::Burgers)) => Some(Dynamics::Solver(Burgers::default().into())),
+            (None, None) => None,
+        };
+        Ok(match (self.method.unwrap_or(MethodName::Cascade), dynamics) {
+            (MethodName::Upsample, Some(dynamics)) => Method::Upsample(dynamics.grid()?),
+            (MethodName::Upsample, None) => {
+                let [ny, nx] = match self.grid {
+                    Some(size) => size.under([ny, nx])?,
+                    None => [ny, nx].map(|n| if n > 1 { 8 * n } else { 1 }),
+                };
+                Method::Upsample(Grid::new(ny, nx)?)
+            }
+            (MethodName::Forecast, Some(dynamics)) => Method::Forecast(dynamics),
+            (MethodName::Insertion, Some(dynamics)) => Method::Insertion(dynamics),
+            (MethodName::Enkf, Some(dynamics)) => Method::Enkf(dynamics),
+            (MethodName::Letkf, Some(dynamics)) => Method::Letkf(dynamics),
+            (name, Some(Dynamics::Learned(model))) => match (name, &model.config().networks) {
+                (MethodName::Cascade, _)
+                | (MethodName::Edsr, Networks::Edsr(_))
+                | (MethodName::OneShot, Networks::Paper(PaperNetworks { forecaster: None, .. })) => Method::Model(model),
+                _ => return Err("this model is of another kind; train one with the --preset of the method's name".into()),
+            },
+            (MethodName::Cascade | MethodName::Edsr | MethodName::OneShot, _) => return Err("this method needs a --model".into()),
+            (_, _) => return Err("this method needs a forecaster; give --flow or --model".into()),
+        })
+    }
 }
 
 pub fn run(args: Args) -> crate::Result {
-    files::check_distinct(&args.model, &args.out)?;
+    if let Some(model) = &args.model {
+        files::check_distinct(model, &args.out)?;
+    }
     let observations = FieldReader::open(&args.observations)?;
-    let (model, backend) = (whorls::load_model(&args.model)?, args.compute.open()?);
-    let sampling = args
-        .members
-        .map(|members| Sampling::new(members, Seed::new(args.seed)));
     let layout = observations.layout();
-    let bar = progress::frames(layout.trajectory_count() * layout.frames)?;
+    let estimator = Estimator {
+        method: args.method(layout)?,
+        members: args.members,
+        seed: Seed::new(args.seed),
+        every: args.every,
+    };
+    let (backend, bar) = (
+        args.compute.open()?,
+        progress::frames(layout.trajectory_count() * layout.frames)?,
+    );
     Ok(files::assimilate(
-        &model,
+        &estimator,
         &backend,
-        sampling,
         &observations,
         &args.out,
         || bar.inc(1),

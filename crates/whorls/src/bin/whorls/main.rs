@@ -1,6 +1,7 @@
 //! The `whorls` command: each subcommand parses its arguments, calls the library and prints.
 
 mod assimilate;
+mod compare;
 mod evaluate;
 mod import;
 mod observe;
@@ -39,6 +40,8 @@ enum Command {
     Assimilate(assimilate::Args),
     /// Score an estimate against the truth
     Evaluate(evaluate::Args),
+    /// Compare every method on one benchmark
+    Compare(compare::Args),
 }
 
 fn main() -> ExitCode {
@@ -49,6 +52,7 @@ fn main() -> ExitCode {
         Command::Import(args) => import::run(args),
         Command::Assimilate(args) => assimilate::run(args),
         Command::Evaluate(args) => evaluate::run(args),
+        Command::Compare(args) => compare::run(args),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

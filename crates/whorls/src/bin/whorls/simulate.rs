@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use whorls::pde::{Kraichnan, Run};
+use whorls::pde::{Burgers, FlowConfig, Kraichnan, Qg, QgCase, Run};
 use whorls::{Device, Grid, Seed, files};
 
 use crate::options::GridSize;
@@ -12,19 +12,22 @@ use crate::progress;
 pub struct Args {
     /// The flow
     flow: Flow,
+    /// The regime of qg: eddy-1e4, eddy-1e3, jet-1e4 or jet-1e3 [default: eddy-1e4]
+    #[arg(long)]
+    case: Option<QgCase>,
     /// Independent trajectories
     #[arg(long, default_value_t = 1)]
     trajectories: usize,
-    /// Frames in each, after the spin-up
-    #[arg(long, default_value_t = 200)]
-    frames: usize,
+    /// Frames in each, after the spin-up [default: 200; burgers 800; qg 95]
+    #[arg(long)]
+    frames: Option<usize>,
     /// With a trajectory's index, this fixes its start and its forcing
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// Points on a side of the 2π×2π domain, or NYxNX [default: 256]
+    /// Points of the simulation on a side of length 2π, or NYxNX [default: 256; burgers 2048]
     #[arg(long)]
     grid: Option<GridSize>,
-    /// The viscosity [default: 0.001]
+    /// The viscosity [default: 0.001; burgers 0.005; qg the case's]
     #[arg(long)]
     viscosity: Option<f64>,
     /// Where to compute: cpu or cuda
@@ -39,28 +42,56 @@ pub struct Args {
 enum Flow {
     /// The vorticity of randomly forced 2D turbulence, in frames 0.05 apart
     Kraichnan,
+    /// The velocity of randomly forced 1D shocks, in frames of 512 points 0.05 apart
+    Burgers,
+    /// The vorticity of quasi-geostrophic flow, in filtered frames of 64×64 points 0.512 apart
+    Qg,
+}
+
+impl Args {
+    /// The flow, and the frames of its benchmark.
+    fn flow(&self) -> crate::Result<(FlowConfig, usize)> {
+        if self.case.is_some() && !matches!(self.flow, Flow::Qg) {
+            return Err("only the qg flow has cases; leave out --case".into());
+        }
+        let grid = |default: Grid| -> crate::Result<Grid> {
+            let shape = self.grid.map(|size| size.under(default.shape()));
+            let [ny, nx] = shape.transpose()?.unwrap_or(default.shape());
+            Ok(Grid::new(ny, nx)?)
+        };
+        Ok(match self.flow {
+            Flow::Kraichnan => {
+                let mut flow = Kraichnan::default();
+                flow.grid = grid(flow.grid)?;
+                flow.viscosity = self.viscosity.unwrap_or(flow.viscosity);
+                (flow.into(), 200)
+            }
+            Flow::Burgers => {
+                let mut flow = Burgers::default();
+                flow.grid = grid(flow.grid)?;
+                flow.frame_points = flow.frame_points.min(flow.grid.nx());
+                flow.viscosity = self.viscosity.unwrap_or(flow.viscosity);
+                (flow.into(), 800)
+            }
+            Flow::Qg => {
+                let case = self.case.unwrap_or_default();
+                let mut flow = case.flow_on(grid(Qg::default().grid)?);
+                flow.viscosity = self.viscosity.unwrap_or(flow.viscosity);
+                (flow.into(), 95)
+            }
+        })
+    }
 }
 
 pub fn run(args: Args) -> crate::Result {
-    let mut flow = match args.flow {
-        Flow::Kraichnan => Kraichnan::default(),
-    };
-    if let Some([ny, nx]) = args.grid.map(GridSize::shape) {
-        flow.grid = Grid::new(ny, nx)?;
-    }
-    flow.viscosity = args.viscosity.unwrap_or(flow.viscosity);
-    let Args {
-        trajectories,
-        frames,
-        device,
-        ..
-    } = args;
+    let (flow, default_frames) = args.flow()?;
+    let (trajectories, frames) = (args.trajectories, args.frames.unwrap_or(default_frames));
     let run = Run {
         trajectories,
         frames,
         seed: Seed::new(args.seed),
-        device,
+        device: args.device,
     };
     let bar = progress::frames(trajectories.saturating_mul(frames))?;
-    Ok(files::simulate(&flow, run, &args.out, || bar.inc(1))?)
+    Ok(files::simulate(flow, run, &args.out, || bar.inc(1))?)
 }
