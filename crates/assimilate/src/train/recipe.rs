@@ -211,8 +211,8 @@ impl Recipe {
         }
     }
 
-    /// The paper's networks at about a quarter of their size, with a schedule for a budget of
-    /// minutes. The default model is left as it is.
+    /// The paper's networks at about a quarter of their size, with 25 sampling steps and a schedule for
+    /// a budget of minutes. The default model is left as it is.
     pub fn scaled_down(mut self) -> Self {
         match &mut self.preset {
             Preset::Bands { .. } => return self,
@@ -220,12 +220,13 @@ impl Recipe {
                 let unet = &mut networks.corrector;
                 unet.widths.iter_mut().for_each(|width| *width /= 2);
                 (unet.hidden, unet.embedding) = (128, 64);
+                networks.refinement.steps = 25;
                 if let Some(fno) = networks
                     .forecaster
                     .as_mut()
                     .filter(|fno| fno.dimensions == Dimensions::Two)
                 {
-                    (fno.width, fno.modes) = (16, 32);
+                    (fno.width, fno.modes) = (16, 24);
                 }
             }
             Preset::Edsr(network) => (network.features, network.blocks) = (32, 8),

@@ -43,13 +43,19 @@ pub(super) struct Band {
 }
 
 impl Band {
-    pub fn new(fourier: &Fourier, coarser: Grid, scales: &Scales, device: &Device) -> Result<Self> {
+    /// The `finest` band also has its grid's Nyquist modes, which no later one would add.
+    pub fn new(
+        fourier: &Fourier,
+        coarser: Grid,
+        finest: bool,
+        scales: &Scales,
+        device: &Device,
+    ) -> Result<Self> {
         let grid = fourier.grid();
-        let on_band =
-            |shells: &[f64], mode: Mode| match grid.resolves(mode) && !coarser.resolves(mode) {
-                true => Scales::of(shells, mode) + NEGLIGIBLE / grid.points() as f64,
-                false => 0.0,
-            };
+        let inside = |mode| f64::from((finest || grid.resolves(mode)) && !coarser.resolves(mode));
+        let on_band = |shells: &[f64], mode: Mode| {
+            inside(mode) * (Scales::of(shells, mode) + NEGLIGIBLE / grid.points() as f64)
+        };
         let total = |shells| {
             grid.modes()
                 .map(|m| m.multiplicity * on_band(shells, m))
@@ -59,7 +65,7 @@ impl Band {
         let color = |mode| (gain * on_band(&scales.change, mode)).sqrt();
         let floor = 0.03 * grid.modes().map(color).fold(0.0, f64::max);
         Ok(Self {
-            mask: mask(fourier, [coarser, grid], device)?,
+            mask: fourier.symbol(device, |mode| inside(mode).into())?,
             color: fourier.symbol(device, |mode| color(mode).into())?,
             whiten: fourier.symbol(device, |m| {
                 (color(m) / (color(m).powi(2) + floor * floor)).into()

@@ -15,6 +15,15 @@ use crate::{ModelConfig, Scales};
 /// The weight of the loss of a level's unit, beside that of its correction.
 const UNIT_WEIGHT: f64 = 0.3;
 
+/// The mean's loss is this power of each frame's RMS error, so that a settled filter, whose error
+/// is a small part of a cold one's, still counts.
+const POWER: f64 = 1.0 / 3.0;
+
+/// The log of the RMS of each field in `spectra`.
+fn log_rms(spectra: &Tensor) -> candle::Result<Tensor> {
+    (variance(spectra)? + NEGLIGIBLE)?.log()? * 0.5
+}
+
 /// The random part of a diffusion loss.
 pub(crate) struct Noising<'a> {
     /// `[batch, 2]`: the `α` and `σ` of each sample.
@@ -108,15 +117,12 @@ impl Corrector {
     ) -> candle::Result<(Tensor, Tensor)> {
         let mut losses = Vec::new();
         let mean = self.refine(evidence, false, |_, level, condition| {
-            let truth = self.fine().resize(truth, &level.fourier)?;
+            let truth = level.restrict(truth, self.fine())?;
             let estimate = self.corrected(level, &condition)?;
             let on_band = |x: &Tensor| filter(&(&truth - x)?, &level.band.mask);
-            losses.push(self.loss(
-                level,
-                &condition,
-                &on_band(&condition.base)?,
-                &on_band(&estimate)?,
-            )?);
+            let relative = (log_rms(&on_band(&estimate)?)? - level.band.rms.ln())?;
+            let penalty = ((relative * POWER)?.exp()? * (2.0 / POWER))?;
+            losses.push(self.loss(level, &condition, &on_band(&condition.base)?, penalty)?);
             Ok(estimate.detach())
         })?;
         Ok((mean, Tensor::stack(&losses, 0)?.sum_all()?))
@@ -136,14 +142,14 @@ impl Corrector {
         );
         let mut losses = Vec::new();
         self.refine(evidence, true, |index, level, condition| {
-            let truth = self.fine().resize(truth, &level.fourier)?;
+            let truth = level.restrict(truth, self.fine())?;
             let residual = filter(&(&truth - &condition.base)?, &level.band.mask)?;
             let clean = scale_rows(&residual, &condition.log_unit.neg()?.exp()?)?;
             let epsilon = level.color(&noising.noise[index])?;
             let noisy = (scale_rows(&clean, &signal)? + scale_rows(&epsilon, &noise)?)?;
             let target = (scale_rows(&epsilon, &signal)? - scale_rows(&clean, &noise)?)?;
             let error = (self.velocity(level, &condition, &noisy, noising.levels)? - target)?;
-            losses.push(self.loss(level, &condition, &residual, &error)?);
+            losses.push(self.loss(level, &condition, &residual, log_rms(&error)?)?);
             Ok(truth)
         })?;
         Tensor::stack(&losses, 0)?.sum_all()
@@ -208,19 +214,18 @@ impl Corrector {
         self.network(level, (&condition.stem + level.encode(noisy)?)?, &embedding)
     }
 
-    /// The log of each sample's RMS `error`, so that a settled filter counts as much as a cold one,
-    /// plus the misfit of the unit to the RMS of the `residual`. Weaker bands count less.
+    /// Each sample's `penalty`, plus the misfit of its unit to the RMS of its `residual`. Weaker
+    /// bands count less.
     fn loss(
         &self,
         level: &Level,
         condition: &Condition,
         residual: &Tensor,
-        error: &Tensor,
+        penalty: Tensor,
     ) -> candle::Result<Tensor> {
-        let log_rms = |x: &Tensor| (variance(x)? + NEGLIGIBLE)?.log()? * 0.5;
         let misfit = (&condition.log_unit - log_rms(residual)?)?.sqr()?;
         let weight = (level.band.rms / self.levels[0].band.rms).sqrt();
-        (log_rms(error)? + (misfit * UNIT_WEIGHT)?)?.mean_all()? * weight
+        (penalty + (misfit * UNIT_WEIGHT)?)?.mean_all()? * weight
     }
 }
 

@@ -78,7 +78,7 @@ impl Level {
         let (trunk, [before, coarser, grid]) =
             (grids[2].shape(), [0, 1, 2].map(|i| grids[index + i]));
         let (fourier, device) = (Fourier::new(grid), builder.backend().device().clone());
-        let band = Band::new(&fourier, coarser, scales, &device)?;
+        let band = Band::new(&fourier, coarser, index + 3 == grids.len(), scales, &device)?;
         let all = fourier.symbol(&device, |_| 1.0.into())?;
         let (coarser_band, whiten) = (mask(&fourier, [before, coarser], &device)?, &band.whiten);
         let plane_filters: [_; PLANES] = [&all, &coarser_band, whiten, whiten, whiten, whiten];
@@ -133,7 +133,7 @@ impl Level {
         coarser: &Tensor,
         context: &Features,
     ) -> candle::Result<Condition> {
-        let here = |x: &Tensor| fine.resize(x, &self.fourier);
+        let here = |x: &Tensor| self.restrict(x, fine);
         let guess = here(&evidence.guess)?;
         let base =
             (self.coarser.resize(coarser, &self.fourier)? + filter(&guess, &self.band.mask)?)?;
@@ -157,6 +157,15 @@ impl Level {
             embedding: self.embedding.forward(&summary)?,
             log_unit: ratio.affine(5.0, self.band.rms.ln() - 4.0)?,
         })
+    }
+
+    /// Spectra on the grid `fine`, on this level's. The finest level keeps its Nyquist modes.
+    pub fn restrict(&self, spectra: &Tensor, fine: &Fourier) -> candle::Result<Tensor> {
+        if fine.grid() == self.fourier.grid() {
+            Ok(spectra.clone())
+        } else {
+            fine.resize(spectra, &self.fourier)
+        }
     }
 
     /// What the spectra `noisy` add to the U-Net's input.

@@ -2,6 +2,8 @@
 //!
 //! `cargo bench --bench speed -- --python PATH`, on an idle machine.
 
+mod paper;
+
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Instant;
@@ -49,7 +51,8 @@ fn main() -> Result<()> {
             &args.device.to_string(),
         ],
     )?;
-    cycles(&args, &torch)
+    cycles(&args, &torch)?;
+    paper::networks(args.device, &torch)
 }
 
 /// RK4 steps from white noise, against the faster of JAX and exponax.
@@ -94,7 +97,7 @@ fn cycles(args: &Args, torch: &Value) -> Result<()> {
     const FRAMES: usize = 30;
     let (flow, model) = (Kraichnan::default(), whorls::load_model("kraichnan")?);
     let truth = simulate_array(
-        &flow,
+        flow,
         Run {
             trajectories: 1,
             frames: FRAMES,
@@ -119,6 +122,10 @@ fn cycles(args: &Args, torch: &Value) -> Result<()> {
             Ok(filter.assimilate(observations[time].view()).map(drop)?)
         })?;
         row(task, ours, torch["cycle"].as_f64())?;
+    }
+    // On a CPU this would take minutes, and the networks' own rows tell as much.
+    if args.device == Device::Cuda {
+        paper::cycle(args.device, truth.view(), torch)?;
     }
     Ok(())
 }
