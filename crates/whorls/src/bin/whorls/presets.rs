@@ -33,6 +33,9 @@ pub struct NetworkArgs {
     /// The peak learning rate of every network but the forecaster
     #[arg(long)]
     learning_rate: Option<f64>,
+    /// The part of the budget that goes to the forecaster
+    #[arg(long)]
+    forecaster_share: Option<f64>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -59,6 +62,7 @@ impl NetworkArgs {
         if self.small {
             recipe = recipe.scaled_down();
         }
+        set(&mut recipe.forecaster_share, &mut self.forecaster_share);
         set(&mut recipe.batch, &mut self.batch);
         set(&mut recipe.optimizer.learning_rate, &mut self.learning_rate);
         match &mut recipe.preset {
