@@ -8,12 +8,12 @@ use std::sync::Arc;
 
 use whorls_diffusion::Ddim;
 use whorls_nn::candle::{self, DType, Tensor};
-use whorls_nn::ops::Fourier;
-use whorls_nn::paper::{Fno, PaperUnet, PaperUnetConfig};
+use whorls_nn::ops::{Fourier, scale_rows};
+use whorls_nn::paper::{Fno, PaperUnet};
 use whorls_nn::{Backend, Replay};
 
 use super::scheme::{Cycle, Draws, Group, Scheme, white_noise};
-use crate::{Model, PaperNetworks, Refinement, Result, Signal};
+use crate::{Model, PaperNetworks, Result, Signal};
 
 /// `fields` on the grid of `from`, moved to that of `to`, without the Nyquist modes of either.
 pub(crate) fn resample(fields: &Tensor, from: &Fourier, to: &Fourier) -> candle::Result<Tensor> {
@@ -29,18 +29,42 @@ pub(crate) fn forecast(
     forecaster.map_or_else(|| Ok(fields.clone()), |fno| fno.forward(fields, fourier))
 }
 
-/// `ε(x_τ, x̃, c, τ, r)`, from the `fields` `[x_τ, x̃, c]` and `timesteps` `[batch]`.
+/// `ε(x_τ, x̃, c, τ, r)`, from the fields `[x_τ, x̃, c]` and `noise`, `[batch, 3]`: `τ`, `α` and `σ`.
+/// Also the factor `[batch]` that the network's output has in it.
+///
+/// As published, `ε` is that output. Preconditioned with the deviation `s`, and with
+/// `d² = α²s² + σ²` and `u = (x_τ − αc)/d`, it is `(σ u + α s · net(u, (x̃ − c)/s, c)) / d`.
 pub(crate) fn epsilon(
-    (network, config): (&PaperUnet, &PaperUnetConfig),
-    fields: [&Tensor; 3],
-    timesteps: &Tensor,
+    (network, networks): (&PaperUnet, &PaperNetworks),
+    [noisy, forecast, condition]: [&Tensor; 3],
+    noise: &Tensor,
     level: usize,
-) -> candle::Result<Tensor> {
-    let levels = config
+) -> candle::Result<(Tensor, Tensor)> {
+    let column = |index| noise.get_on_dim(1, index)?.contiguous();
+    let timesteps = column(0)?;
+    let levels = networks
+        .corrector
         .level_embedding
         .then(|| timesteps.affine(0.0, level as f64))
         .transpose()?;
-    network.forward(&Tensor::cat(&fields, 1)?, timesteps, levels.as_ref())
+    let run = |fields: [&Tensor; 3]| {
+        network.forward(&Tensor::cat(&fields, 1)?, &timesteps, levels.as_ref())
+    };
+    let Some(s) = networks.preconditioning else {
+        return Ok((
+            run([noisy, forecast, condition])?,
+            timesteps.affine(0.0, 1.0)?,
+        ));
+    };
+    let (alpha, sigma) = (column(1)?, column(2)?);
+    let over_d = ((&alpha * s)?.sqr()? + sigma.sqr()?)?.powf(-0.5)?;
+    let u = scale_rows(&(noisy - scale_rows(condition, &alpha)?)?, &over_d)?;
+    let output = run([&u, &((forecast - condition)? / s)?, condition])?;
+    let factor = ((alpha * s)? * &over_d)?;
+    Ok((
+        (scale_rows(&u, &(sigma * over_d)?)? + scale_rows(&output, &factor)?)?,
+        factor,
+    ))
 }
 
 struct Level {
@@ -55,10 +79,9 @@ pub(super) struct Paper {
     coarse: Fourier,
     levels: Vec<Level>,
     forecaster: Option<Fno>,
-    corrector: PaperUnetConfig,
-    refinement: Refinement,
+    networks: PaperNetworks,
     sampler: Ddim,
-    /// `[steps, 6]`: each step's timestep, then its coefficients.
+    /// `[steps, 6]`: each step's timestep, then its coefficients, which start with `α` and `σ`.
     schedule: Tensor,
 }
 
@@ -97,8 +120,7 @@ impl Paper {
             coarse: Fourier::new(grids[0]),
             levels: levels.split_off(skipped),
             forecaster: networks.forecaster.as_ref().map(forecaster).transpose()?,
-            corrector: networks.corrector.clone(),
-            refinement: networks.refinement,
+            networks: networks.clone(),
             schedule: Tensor::cat(
                 &[
                     timesteps.unsqueeze(1)?,
@@ -144,7 +166,7 @@ impl Paper {
                 group,
                 backend,
             )?;
-            match self.refinement.signal {
+            match self.networks.refinement.signal {
                 Signal::Posterior => passed = (posterior.clone(), fourier),
                 Signal::Forecast => passed = (field.clone(), fourier),
                 Signal::Observation => {}
@@ -171,8 +193,8 @@ impl Paper {
         } = &mut self.levels[position];
         let mut noise = || white_noise(&mut group.streams, fourier.grid().shape(), backend);
         let mut x = noise()?;
-        for row in 0..self.refinement.steps {
-            let fresh = if self.refinement.eta > 0.0 {
+        for row in 0..self.networks.refinement.steps {
+            let fresh = if self.networks.refinement.eta > 0.0 {
                 noise()?
             } else {
                 x.clone()
@@ -186,11 +208,11 @@ impl Paper {
             ];
             let mut outputs = step.run(&inputs, |inputs| {
                 let [x, forecast, condition, fresh, row] = std::array::from_fn(|i| &inputs[i]);
-                let timesteps = row.narrow(0, 0, 1)?.broadcast_as(x.dim(0)?)?.contiguous()?;
-                let epsilon = epsilon(
-                    (corrector, &self.corrector),
+                let noise = row.narrow(0, 0, 3)?.broadcast_left(x.dim(0)?)?;
+                let (epsilon, _) = epsilon(
+                    (corrector, &self.networks),
                     [x, forecast, condition],
-                    &timesteps,
+                    &noise,
                     *index,
                 )?;
                 Ok(vec![self.sampler.step(

@@ -57,6 +57,9 @@ pub struct PaperNetworks {
     pub corrector: PaperUnetConfig,
     /// Whether each level has a corrector of its own.
     pub per_level: bool,
+    /// If set, a departure from the paper that makes a short training enough: the U-Net only
+    /// corrects the exact denoiser of a Gaussian with this deviation about the condition.
+    pub preconditioning: Option<f64>,
     /// `T`, the length of the cosine schedule.
     pub timesteps: usize,
     /// How the trained networks are run.
@@ -163,6 +166,11 @@ impl ModelConfig {
                     .transpose()?;
                 networks.corrector.check()?;
                 networks.sampler()?;
+                NnError::check(
+                    "the preconditioning",
+                    networks.preconditioning.unwrap_or(1.0),
+                    1e-6..=10.0,
+                )?;
                 NnError::check(
                     "the depth",
                     networks.refinement.depth.unwrap_or(1),

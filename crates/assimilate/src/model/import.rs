@@ -29,6 +29,7 @@ impl Model {
             forecaster,
             corrector,
             per_level: false,
+            preconditioning: None,
             timesteps: TIMESTEPS,
             refinement,
         };

@@ -148,6 +148,7 @@ impl Recipe {
             forecaster: Some(forecaster),
             corrector,
             per_level: false,
+            preconditioning: None,
             timesteps: TIMESTEPS,
             refinement,
         };
@@ -211,8 +212,8 @@ impl Recipe {
         }
     }
 
-    /// The paper's networks at about a quarter of their size, with 25 sampling steps and a schedule for
-    /// a budget of minutes. The default model is left as it is.
+    /// The paper's networks at about a quarter of their size, preconditioned, with 25 sampling steps and
+    /// a schedule for a budget of minutes. The default model is left as it is.
     pub fn scaled_down(mut self) -> Self {
         match &mut self.preset {
             Preset::Bands { .. } => return self,
@@ -221,6 +222,7 @@ impl Recipe {
                 unet.widths.iter_mut().for_each(|width| *width /= 2);
                 (unet.hidden, unet.embedding) = (128, 64);
                 networks.refinement.steps = 25;
+                networks.preconditioning = Some(0.1);
                 if let Some(fno) = networks
                     .forecaster
                     .as_mut()

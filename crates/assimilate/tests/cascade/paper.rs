@@ -19,6 +19,7 @@ fn tiny(recipe: Recipe, per_level: bool) -> Recipe {
                 networks.per_level,
                 networks.refinement.steps,
             ) = (vec![8, 16], per_level, 4);
+            networks.preconditioning = networks.preconditioning.filter(|_| per_level);
             if let Some(forecaster) = &mut networks.forecaster {
                 (forecaster.width, forecaster.layers, forecaster.modes) = (8, 2, 8);
             }

@@ -65,7 +65,7 @@ pub(super) fn train(
     let schedule = &CosineSchedule::new(networks.timesteps)?;
     for levels in all.chunks(if networks.per_level { 1 } else { all.len() }) {
         let task = Denoising {
-            config: &networks.corrector,
+            networks,
             forecaster: forecaster.as_ref(),
             schedule,
             input_noise,

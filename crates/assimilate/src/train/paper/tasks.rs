@@ -5,10 +5,11 @@ use whorls_diffusion::CosineSchedule;
 use whorls_nn::Builder;
 use whorls_nn::candle::{self, Tensor};
 use whorls_nn::ops::{Fourier, mean_square, scale_rows};
-use whorls_nn::paper::{Edsr, EdsrConfig, Fno, FnoConfig, PaperUnet, PaperUnetConfig};
+use whorls_nn::paper::{Edsr, EdsrConfig, Fno, FnoConfig, PaperUnet};
 use whorls_spectral::Stream;
 
 use super::supervised::Task;
+use crate::PaperNetworks;
 use crate::cascade::paper::{epsilon, forecast, resample};
 use crate::cascade::white_noise;
 use crate::train::data::{Dataset, Pick};
@@ -68,9 +69,10 @@ impl Task for Forecasting<'_> {
 }
 
 /// `|ε(√ᾱ x + √(1−ᾱ) ε, x̃, c, τ, r) − ε|²`. The forecast `x̃` comes from the truth at `t`, and both
-/// `x` and the coarser level `c` from the truth at `t + 1`.
+/// `x` and the coarser level `c` from the truth at `t + 1`. The error is measured in units of the
+/// network's output.
 pub(super) struct Denoising<'a> {
-    pub config: &'a PaperUnetConfig,
+    pub networks: &'a PaperNetworks,
     pub forecaster: Option<&'a Fno>,
     pub schedule: &'a CosineSchedule,
     pub input_noise: &'a [[f64; 2]],
@@ -83,7 +85,7 @@ impl Task for Denoising<'_> {
     type Network = PaperUnet;
 
     fn network(&self, builder: &mut Builder) -> whorls_nn::Result<PaperUnet> {
-        PaperUnet::new(builder, self.config)
+        PaperUnet::new(builder, &self.networks.corrector)
     }
 
     fn turns(&self) -> usize {
@@ -133,14 +135,13 @@ impl Task for Denoising<'_> {
         let condition = (coarser + (condition_noise * sizes[1])?)?;
         let noisy = (scale_rows(&restrict(grids, now, grid)?, &column(1)?)?
             + scale_rows(noise, &column(2)?)?)?;
-        mean_square_error(
-            (epsilon(
-                (network, self.config),
-                [&noisy, &forecast, &condition],
-                &column(0)?,
-                grid - 1,
-            )? - noise)?,
-        )
+        let (predicted, factor) = epsilon(
+            (network, self.networks),
+            [&noisy, &forecast, &condition],
+            rows,
+            grid - 1,
+        )?;
+        mean_square_error(scale_rows(&(predicted - noise)?, &factor.recip()?)?)
     }
 }
 

@@ -9,7 +9,7 @@ pub struct NetworkArgs {
     /// The kind of model
     #[arg(long, value_enum, default_value = "default")]
     preset: PresetName,
-    /// Shrink a paper preset to about a quarter, with a schedule for minutes instead of hours
+    /// Shrink a paper preset to about a quarter and precondition it, to train in minutes instead of hours
     #[arg(long)]
     small: bool,
     /// The channels of each stage of the corrector, such as 32,48,64, or EDSR's features
