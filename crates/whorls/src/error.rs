@@ -23,6 +23,9 @@ pub enum Error {
     /// From a filter, a model or training.
     #[error(transparent)]
     Assimilate(#[from] crate::assimilate::AssimilateError),
+    /// From an ensemble Kalman filter.
+    #[error(transparent)]
+    Ensemble(#[from] crate::assimilate::ensemble::EnsembleError),
     /// From a score or a figure.
     #[error(transparent)]
     Eval(#[from] crate::eval::EvalError),

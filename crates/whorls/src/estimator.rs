@@ -2,12 +2,16 @@
 
 use ndarray::{Array2, ArrayView2, ArrayView3, Axis};
 
+use crate::assimilate::ensemble::{PaperEnkf, SpectralLetkf};
 use crate::assimilate::{
     AssimilateError, Forecaster, FreeRun, Insertion, LearnedForecaster, Upsampling,
 };
 use crate::nn::NnError;
 use crate::pde::{Batch, FlowConfig};
 use crate::{Assimilator, Backend, Cascade, Device, Estimate, Grid, Model, Result, Sampling, Seed};
+
+/// The members of an ensemble Kalman filter whose mean is asked for.
+const ENSEMBLE_SIZE: usize = 20;
 
 /// What a classical filter forecasts with.
 #[derive(Debug, Clone)]
@@ -40,7 +44,8 @@ pub enum Method {
 pub struct Estimator {
     /// The method.
     pub method: Method,
-    /// If set, the output is this many members instead of the mean.
+    /// If set, the output is this many members instead of the mean. An ensemble Kalman filter then
+    /// has as many, and otherwise 20.
     pub members: Option<usize>,
     /// The seed of all noise.
     pub seed: Seed,
@@ -109,6 +114,10 @@ impl Estimator {
             seed: self.seed,
             first_trajectory,
         };
+        let ensemble = Sampling {
+            members: self.members.unwrap_or(ENSEMBLE_SIZE),
+            ..sampling
+        };
         let mut filter: Box<dyn Assimilator> = match &self.method {
             Method::Model(model) => {
                 let mut cascade = Cascade::on(model, backend)?.with_sampling(sampling)?;
@@ -128,9 +137,24 @@ impl Estimator {
                 grid,
                 observed,
             )?),
-            Method::Enkf(_) | Method::Letkf(_) => {
-                return Err(unsuited("the ensemble filters are not wired yet"));
+            Method::Enkf(Dynamics::Solver(flow)) => Box::new(PaperEnkf::with_solver(
+                *flow,
+                backend.kind(),
+                observed,
+                ensemble,
+            )?),
+            Method::Enkf(Dynamics::Learned(model)) => {
+                Box::new(PaperEnkf::with_model(model, backend, observed, ensemble)?)
             }
+            Method::Letkf(Dynamics::Solver(flow)) => Box::new(SpectralLetkf::with_solver(
+                *flow,
+                backend.kind(),
+                observed,
+                ensemble,
+            )?),
+            Method::Letkf(Dynamics::Learned(model)) => Box::new(SpectralLetkf::with_model(
+                model, backend, observed, ensemble,
+            )?),
         };
         Ok(Box::new(move |observations| {
             match filter.assimilate(observations.index_axis(Axis(0), 0)) {

@@ -4,14 +4,18 @@ use std::path::Path;
 
 use crate::{Error, Model, Result};
 
-const MODELS: &[(&str, &[u8])] = &[(
-    "kraichnan",
-    include_bytes!("../models/kraichnan.safetensors"),
-)];
+const MODELS: &[(&str, &[u8])] = &[
+    ("burgers", include_bytes!("../models/burgers.safetensors")),
+    (
+        "kraichnan",
+        include_bytes!("../models/kraichnan.safetensors"),
+    ),
+];
 
 /// The shipped model called `name`, or else the model file at that path.
 ///
 /// `kraichnan` rebuilds the default [`Kraichnan`](crate::pde::Kraichnan) flow at 256² from 32².
+/// `burgers` rebuilds the default [`Burgers`](crate::pde::Burgers) flow at 512 points from 64.
 pub fn load_model(name: impl AsRef<Path>) -> Result<Model> {
     let path = name.as_ref();
     match MODELS.iter().find(|(name, _)| path.as_os_str() == *name) {

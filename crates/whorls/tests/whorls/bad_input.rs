@@ -51,7 +51,7 @@ fn bad_input_gets_one_line_and_leaves_the_earlier_output_whole() {
         ),
         (
             "assimilate obs.npy --model kraichman",
-            "shipped models are: kraichnan",
+            "shipped models are: burgers, kraichnan",
         ),
         ("assimilate obs.npy --model half", "damaged"),
         ("assimilate obs.npy --model flipped", "damaged"),
