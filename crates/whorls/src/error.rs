@@ -26,6 +26,9 @@ pub enum Error {
     /// From an ensemble Kalman filter.
     #[error(transparent)]
     Ensemble(#[from] crate::assimilate::ensemble::EnsembleError),
+    /// From a prior or its guidance.
+    #[error(transparent)]
+    Guidance(#[from] crate::guidance::GuidanceError),
     /// From a score or a figure.
     #[error(transparent)]
     Eval(#[from] crate::eval::EvalError),

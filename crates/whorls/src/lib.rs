@@ -1,7 +1,8 @@
 //! Rebuild fine-scale turbulent flow from coarse observations.
 //!
 //! Load a [`Model`] with [`load_model`], or [`train`] one, and feed observations to its
-//! [`Cascade`] one at a time. The [`files`] module does the same for whole `.npy` files.
+//! [`Cascade`] one at a time. The [`files`] module does the same for whole `.npy` files, and
+//! [`guided`] draws fields from single coarse or gappy frames.
 //!
 //! ```
 //! use whorls::ndarray::Array2;
@@ -14,8 +15,8 @@
 //! # Ok::<(), whorls::Error>(())
 //! ```
 //!
-//! Each module is a crate that can be used alone. [`spectral`], [`io`], [`pde`] and [`eval`] do not
-//! depend on candle.
+//! Each module is a crate that can be used alone. [`spectral`], [`io`], [`pde`], [`theory`] and
+//! [`eval`] do not depend on candle.
 
 pub mod compare;
 pub mod distances;
@@ -35,10 +36,12 @@ pub use whorls_assimilate::{
 };
 pub use whorls_diffusion as diffusion;
 pub use whorls_eval as eval;
+pub use whorls_guidance as guidance;
 pub use whorls_io as io;
 pub use whorls_nn::{self as nn, Backend, Budget};
 pub use whorls_pde as pde;
 pub use whorls_spectral::{self as spectral, Device, Grid, Seed};
+pub use whorls_theory as theory;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]

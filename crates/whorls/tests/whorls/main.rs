@@ -2,5 +2,6 @@
 
 mod bad_input;
 mod commands;
+mod guided;
 mod shipped;
 mod support;

@@ -8,8 +8,10 @@ mod observe;
 mod options;
 mod presets;
 mod progress;
+mod sample;
 mod simulate;
 mod train;
+mod train_prior;
 
 use std::process::ExitCode;
 
@@ -38,6 +40,8 @@ enum Command {
     Import(import::Args),
     /// Rebuild fine fields from observations
     Assimilate(assimilate::Args),
+    /// Draw fine fields from coarse or gappy observations, each frame on its own
+    Sample(sample::Args),
     /// Score an estimate against the truth
     Evaluate(evaluate::Args),
     /// Compare every method on one benchmark
@@ -51,6 +55,7 @@ fn main() -> ExitCode {
         Command::Train(args) => train::run(args),
         Command::Import(args) => import::run(args),
         Command::Assimilate(args) => assimilate::run(args),
+        Command::Sample(args) => sample::run(args),
         Command::Evaluate(args) => evaluate::run(args),
         Command::Compare(args) => compare::run(args),
     };

@@ -1,6 +1,7 @@
 //! The options that choose and size a model's networks.
 
 use whorls::assimilate::Preset;
+use whorls::guidance::PriorRecipe;
 use whorls::{Budget, Recipe};
 
 #[derive(clap::Args)]
@@ -84,6 +85,26 @@ impl NetworkArgs {
                 set(&mut network.blocks, &mut self.blocks);
             }
         }
+        self.check_used()?;
+        Ok(recipe)
+    }
+
+    /// The recipe of a prior with these changes.
+    pub fn prior_recipe(mut self, budget: Budget) -> crate::Result<PriorRecipe> {
+        if self.small || !matches!(self.preset, PresetName::Default) {
+            return Err("a prior has no use for --preset or --small".into());
+        }
+        let mut recipe = PriorRecipe::new(budget);
+        set(&mut recipe.batch, &mut self.batch);
+        set(&mut recipe.optimizer.learning_rate, &mut self.learning_rate);
+        set(&mut recipe.network.widths, &mut self.widths);
+        set(&mut recipe.network.blocks, &mut self.blocks);
+        self.check_used()?;
+        Ok(recipe)
+    }
+
+    /// Refuses an option that no recipe took.
+    fn check_used(self) -> crate::Result {
         let unused = [
             (self.widths.is_some(), "more than one of --widths"),
             (self.blocks.is_some(), "--blocks"),
@@ -95,7 +116,7 @@ impl NetworkArgs {
         ];
         match unused.into_iter().find(|&(left, _)| left) {
             Some((_, option)) => Err(format!("this preset has no use for {option}").into()),
-            None => Ok(recipe),
+            None => Ok(()),
         }
     }
 }

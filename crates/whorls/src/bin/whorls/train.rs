@@ -3,21 +3,37 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use whorls::guidance::PriorRecipe;
 use whorls::io::{check_writable, read_fields};
 use whorls::{Budget, Recipe, Seed, files};
 
+use crate::observe::Operator;
 use crate::options::{Compute, GridSize};
 use crate::presets::NetworkArgs;
 use crate::progress;
+use crate::train_prior::PriorArgs;
 
 /// A stopped run leaves OUT.checkpoint, and the same command continues from it.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The true fields, a .npy file of periodic frames evenly spaced in time
-    truth: PathBuf,
-    /// The grid of the observations: N, or NYxNX
-    #[arg(long)]
-    obs_grid: GridSize,
+    /// The true fields, a .npy file of periodic frames evenly spaced in time. A prior takes one for each case
+    #[arg(required = true)]
+    truth: Vec<PathBuf>,
+    /// How the fields are observed: truncate trains a filter for `assimilate`, and qg a prior for `sample`
+    #[arg(
+        long,
+        value_enum,
+        default_value = "truncate",
+        hide_possible_values = true
+    )]
+    operator: Operator,
+    /// The grid of a filter's observations: N, or NYxNX
+    #[arg(
+        long,
+        required_unless_present = "operator",
+        conflicts_with = "PriorArgs"
+    )]
+    obs_grid: Option<GridSize>,
     /// How long to train
     #[arg(long, default_value_t = 30.0)]
     minutes: f64,
@@ -37,36 +53,55 @@ pub struct Args {
     /// The model file to write
     #[arg(long)]
     out: PathBuf,
+    #[command(flatten)]
+    prior: PriorArgs,
 }
 
 pub fn run(args: Args) -> crate::Result {
-    files::check_distinct(&args.truth, &args.out)?;
+    let mut truths = args.truth.iter();
+    truths.try_for_each(|truth| files::check_distinct(truth, &args.out))?;
     check_writable(&args.out)?;
     let backend = args.compute.open()?;
-    let frames = read_fields(&args.truth)?;
-    let (_, _, ny, nx) = frames.dim();
     let budget = args
         .steps
         .map_or(Budget::Minutes(args.minutes), Budget::Steps);
-    let recipe = Recipe {
-        seed: Seed::new(args.seed),
-        ..args
-            .networks
-            .recipe(args.obs_grid.under([ny, nx])?, budget)?
-    };
-    let interval = Duration::try_from_secs_f64(args.checkpoint_seconds)?;
-    let model = files::train(
-        frames.view(),
-        &recipe,
-        &backend,
-        &args.out,
-        interval,
-        progress::training()?,
-    )?;
-    eprintln!(
-        "wrote {:?}, with {} parameters",
-        args.out,
-        model.parameter_count()
+    let (seed, interval) = (
+        Seed::new(args.seed),
+        Duration::try_from_secs_f64(args.checkpoint_seconds)?,
     );
+    let parameters = match (args.operator, args.obs_grid, &args.truth[..]) {
+        (Operator::Truncate, Some(obs_grid), [truth]) => {
+            let frames = read_fields(truth)?;
+            let (_, _, ny, nx) = frames.dim();
+            let recipe = Recipe {
+                seed,
+                ..args.networks.recipe(obs_grid.under([ny, nx])?, budget)?
+            };
+            let report = progress::training()?;
+            files::train(
+                frames.view(),
+                &recipe,
+                &backend,
+                &args.out,
+                interval,
+                report,
+            )?
+            .parameter_count()
+        }
+        (Operator::Qg, None, truths) => {
+            let recipe = PriorRecipe {
+                seed,
+                ..args.networks.prior_recipe(budget)?
+            };
+            args.prior
+                .train(truths, recipe, &backend, &args.out, interval)?
+                .parameter_count()
+        }
+        _ => return Err(
+            "give one file and --obs-grid for a filter, or --operator qg without it for a prior"
+                .into(),
+        ),
+    };
+    eprintln!("wrote {:?}, with {parameters} parameters", args.out);
     Ok(())
 }

@@ -1,0 +1,174 @@
+//! The observation operator of the QG paper.
+
+use std::f64::consts::TAU;
+
+use ndarray::{Array2, ArrayView2, Zip};
+use whorls_assimilate::{AssimilateError, ObservationOperator};
+use whorls_spectral::{Complex, Filter, Grid, Mode};
+use whorls_theory::Sensor;
+
+use crate::{GuidanceError, Result};
+
+/// Multiplies a field by `exp(−|k|²(sΔx)²/6)`, keeps the modes that a grid `s` times coarser
+/// resolves, averages `s × s` blocks, repeats them to the fine grid, and puts NaN in the gaps.
+pub struct QgOperator {
+    blocks: Blocks,
+    /// Leaves the mean of each block at its first point.
+    forward: Filter<f32>,
+    backward: Filter<f32>,
+    mask: Array2<bool>,
+}
+
+impl QgOperator {
+    /// Observes all of `grid` at the scale `s`, which must divide both sides. The paper has 4.
+    pub fn new(grid: Grid, scale: usize) -> Result<Self> {
+        let blocks = Blocks::new(grid, scale)?;
+        Ok(Self {
+            blocks,
+            forward: Filter::new(grid, |mode| blocks.response(mode)),
+            backward: Filter::new(grid, |mode| blocks.response(mode).conj()),
+            mask: Array2::from_elem(grid.shape(), true),
+        })
+    }
+
+    /// Observes only where `mask` is true. It has one value for each point, or for each block.
+    pub fn with_mask(self, mask: ArrayView2<bool>) -> Result<Self> {
+        Ok(Self {
+            mask: self.blocks.on_fine_grid("mask", mask)?,
+            ..self
+        })
+    }
+}
+
+impl ObservationOperator for QgOperator {
+    fn apply(
+        &mut self,
+        field: ArrayView2<f32>,
+    ) -> std::result::Result<Array2<f32>, AssimilateError> {
+        let means = self.forward.apply(field)?;
+        Ok(Array2::from_shape_fn(field.dim(), |(y, x)| {
+            match self.mask[[y, x]] {
+                true => means[self.blocks.corner([y, x])],
+                false => f32::NAN,
+            }
+        }))
+    }
+
+    /// Values in the gaps are ignored, and so is NaN anywhere.
+    fn adjoint(
+        &mut self,
+        observation: ArrayView2<f32>,
+    ) -> std::result::Result<Array2<f32>, AssimilateError> {
+        self.blocks.fine.check_shape(observation.dim())?;
+        let mut sums = Array2::zeros(observation.dim());
+        for ((y, x), &value) in observation.indexed_iter() {
+            if self.mask[[y, x]] && !value.is_nan() {
+                sums[self.blocks.corner([y, x])] += value;
+            }
+        }
+        Ok(self.backward.apply(sums.view())?)
+    }
+}
+
+/// The paper's mask of `[y, x]` points, true where observed. Of 64 columns, 0–11, 26–37 and 52–63
+/// are missing, and other widths are in proportion.
+pub fn swaths(shape: [usize; 2]) -> Array2<bool> {
+    Array2::from_shape_fn(
+        shape,
+        |(_, x)| matches!((64 * x + 32) / shape[1], 12..26 | 38..52),
+    )
+}
+
+/// A grid tiled by square blocks.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Blocks {
+    pub fine: Grid,
+    pub coarse: Grid,
+    scale: usize,
+}
+
+impl Blocks {
+    pub fn new(fine: Grid, scale: usize) -> Result<Self> {
+        let shape = fine.shape();
+        if !shape.iter().all(|n| n.is_multiple_of(scale)) {
+            return Err(GuidanceError::Scale { scale, shape });
+        }
+        let coarse = fine.resized(shape[0] / scale, shape[1] / scale)?;
+        Ok(Self {
+            fine,
+            coarse,
+            scale,
+        })
+    }
+
+    /// The filter that is read at the corners of blocks.
+    pub fn sensor(self) -> Result<Sensor> {
+        Ok(Sensor::new(self.fine, |mode| self.response(mode))?)
+    }
+
+    /// The corner of each block that is `seen`, in row-major order.
+    pub fn corners(self, seen: ArrayView2<bool>) -> Vec<[usize; 2]> {
+        let seen = seen.indexed_iter().filter(|(_, seen)| **seen);
+        seen.map(|((y, x), _)| [y * self.scale, x * self.scale])
+            .collect()
+    }
+
+    /// `values` on the fine grid, repeated if there is one a block. Errors call them `what`.
+    pub fn on_fine_grid<T: Copy>(
+        self,
+        what: &'static str,
+        values: ArrayView2<T>,
+    ) -> Result<Array2<T>> {
+        let (found, fine, coarse) = (values.dim().into(), self.fine.shape(), self.coarse.shape());
+        match found {
+            _ if found == fine => Ok(values.to_owned()),
+            _ if found == coarse => Ok(self.repeat(values)),
+            _ => Err(GuidanceError::Shape {
+                what,
+                found,
+                fine,
+                coarse,
+            }),
+        }
+    }
+
+    /// One value a block, on the fine grid.
+    pub fn repeat<T: Copy>(self, values: ArrayView2<T>) -> Array2<T> {
+        Array2::from_shape_fn(self.fine.shape(), |(y, x)| {
+            values[[y / self.scale, x / self.scale]]
+        })
+    }
+
+    /// Which blocks hold a point where the fine `mask` is true.
+    pub fn any(self, mask: ArrayView2<bool>) -> Array2<bool> {
+        Zip::from(mask.exact_chunks([self.scale; 2]))
+            .map_collect(|block| block.iter().any(|&seen| seen))
+    }
+
+    /// The mean of what is present in each block of `observation`, or NaN if nothing is.
+    pub fn means(self, observation: ArrayView2<f32>) -> Result<Array2<f64>> {
+        let fine = self.on_fine_grid("observation", observation)?;
+        let blocks = Zip::from(fine.exact_chunks([self.scale; 2]));
+        Ok(blocks.map_collect(|block| {
+            let present = || block.iter().filter(|value| !value.is_nan());
+            present().map(|&value| f64::from(value)).sum::<f64>() / present().count() as f64
+        }))
+    }
+
+    fn corner(self, point: [usize; 2]) -> [usize; 2] {
+        point.map(|i| i - i % self.scale)
+    }
+
+    /// The blur, the cut and the mean over the block that starts at each point.
+    fn response(self, mode: Mode) -> Complex<f64> {
+        let along = |m: i64, n: usize| {
+            let (k_dx, s) = (TAU * m as f64 / n as f64, self.scale as f64);
+            let sum: Complex<f64> = (0..self.scale).map(|i| Complex::cis(k_dx * i as f64)).sum();
+            sum / s * (-(k_dx * s).powi(2) / 6.0).exp()
+        };
+        match self.coarse.resolves(mode) {
+            true => along(mode.my, self.fine.ny()) * along(mode.mx, self.fine.nx()),
+            false => Complex::default(),
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! `whorls sample`.
+
+use std::path::PathBuf;
+
+use whorls::diffusion::Weight;
+use whorls::guidance::{Method, Sampler, Sampling};
+use whorls::io::FieldReader;
+use whorls::{Seed, files, guided};
+
+use crate::options::Compute;
+use crate::progress;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The observations, a .npy file from `observe --operator qg`, or with one value a block. NaN is missing
+    observations: PathBuf,
+    /// A shipped prior (qg-eddy-1e4, qg-eddy-1e3, qg-jet-1e4, qg-jet-1e3), or a model file
+    #[arg(long)]
+    model: PathBuf,
+    /// Which case of a model file, if it has several
+    #[arg(long)]
+    case: Option<String>,
+    /// Draws for each frame, on a new first axis
+    #[arg(long, default_value_t = 16)]
+    members: usize,
+    /// The seed of the members
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// The standard deviation of an observed block's error, in the data's units
+    #[arg(long, default_value_t = 0.0)]
+    obs_error: f64,
+    /// The side of an observed block [default: the model's]
+    #[arg(long)]
+    scale: Option<usize>,
+    #[command(flatten)]
+    compute: Compute,
+    /// The .npy file to write
+    #[arg(long)]
+    out: PathBuf,
+    #[command(flatten)]
+    method: MethodArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Method")]
+struct MethodArgs {
+    /// How the observation enters [default: conditional, or matrix for an unconditional prior]
+    #[arg(long, value_enum)]
+    guidance: Option<Guidance>,
+    /// For matrix, refine the weight by this many Krylov iterations
+    #[arg(long, conflicts_with = "rank")]
+    iterations: Option<usize>,
+    /// For matrix, refine the weight along this many leading directions
+    #[arg(long)]
+    rank: Option<usize>,
+    /// For dps, the constant C [default: 2e-5]
+    #[arg(long)]
+    dps_c: Option<f64>,
+    /// For dps, the variance that is left without noise [default: 1e-4]
+    #[arg(long)]
+    dps_floor: Option<f64>,
+    /// For cfg, the weight of the conditional network [default: 1.25]
+    #[arg(long)]
+    cfg_weight: Option<f64>,
+    /// For sdedit, the time to noise to [default: 0.25]
+    #[arg(long)]
+    sdedit_start: Option<f64>,
+    /// What integrates the diffusion [default: pc for dps, and otherwise sde]
+    #[arg(long, value_enum)]
+    sampler: Option<SamplerName>,
+    /// The sampler's steps [default: 48 for conditional and cfg, and otherwise 64]
+    #[arg(long)]
+    steps: Option<usize>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Guidance {
+    /// The network is given the observation
+    Conditional,
+    /// Posterior sampling with a matrix weight, which needs no tuning
+    Matrix,
+    /// Classifier-free guidance
+    Cfg,
+    /// Posterior sampling with a scalar weight
+    Dps,
+    /// Noise the observation, and denoise it
+    Sdedit,
+    /// The posterior of a Gaussian with the data's spectrum, without the network
+    Gaussian,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum SamplerName {
+    /// The reverse diffusion, at second order
+    Sde,
+    /// The variance-preserving predictor, with two Langevin corrections a step
+    Pc,
+    /// Flow matching
+    Flow,
+}
+
+impl MethodArgs {
+    /// The settings for `members`. An option that the method has no use for is an error.
+    fn sampling(mut self, default: Method, members: usize) -> crate::Result<Sampling> {
+        let mut method = self.guidance.map_or(default, |guidance| match guidance {
+            Guidance::Conditional => Method::Conditional,
+            Guidance::Matrix => Method::MATRIX,
+            Guidance::Cfg => Method::CLASSIFIER_FREE,
+            Guidance::Dps => Method::DPS,
+            Guidance::Sdedit => Method::SDEDIT,
+            Guidance::Gaussian => Method::Gaussian,
+        });
+        let set = |setting: &mut f64, option: &mut Option<f64>| {
+            *setting = option.take().unwrap_or(*setting)
+        };
+        match &mut method {
+            Method::Matrix(weight) => {
+                let krylov = self
+                    .iterations
+                    .take()
+                    .map(|iterations| Weight::Krylov { iterations });
+                let low_rank = self.rank.take().map(|rank| Weight::LowRank { rank });
+                *weight = krylov.or(low_rank).unwrap_or(*weight);
+            }
+            Method::Dps { c, floor } => {
+                set(c, &mut self.dps_c);
+                set(floor, &mut self.dps_floor);
+            }
+            Method::ClassifierFree { weight } => set(weight, &mut self.cfg_weight),
+            Method::SdEdit { start } => set(start, &mut self.sdedit_start),
+            Method::Conditional | Method::Gaussian => {}
+        }
+        let has_own_sampler = matches!(method, Method::SdEdit { .. } | Method::Gaussian);
+        let unused = [
+            (
+                self.iterations.or(self.rank).is_some(),
+                "--iterations or --rank",
+            ),
+            (
+                self.dps_c.or(self.dps_floor).is_some(),
+                "--dps-c or --dps-floor",
+            ),
+            (self.cfg_weight.is_some(), "--cfg-weight"),
+            (self.sdedit_start.is_some(), "--sdedit-start"),
+            (has_own_sampler && self.sampler.is_some(), "--sampler"),
+            (
+                method == Method::Gaussian && self.steps.is_some(),
+                "--steps",
+            ),
+        ];
+        if let Some((_, option)) = unused.into_iter().find(|&(left, _)| left) {
+            return Err(format!("this --guidance has no use for {option}").into());
+        }
+        let usual = Sampling::new(method, members);
+        Ok(Sampling {
+            sampler: self.sampler.map_or(usual.sampler, |name| match name {
+                SamplerName::Sde => Sampler::ReverseSde,
+                SamplerName::Pc => Sampler::PredictorCorrector,
+                SamplerName::Flow => Sampler::FlowMatching,
+            }),
+            steps: self.steps.unwrap_or(usual.steps),
+            ..usual
+        })
+    }
+}
+
+pub fn run(args: Args) -> crate::Result {
+    files::check_distinct(&args.model, &args.out)?;
+    let observations = FieldReader::open(&args.observations)?
+        .without_channel_axis()
+        .with_gaps();
+    let prior = guided::load_prior(&args.model, args.case.as_deref(), &args.compute.open()?)?;
+    let sampling = Sampling {
+        seed: Seed::new(args.seed),
+        error: args.obs_error,
+        scale: args.scale,
+        ..args.method.sampling(prior.default_method(), args.members)?
+    };
+    let layout = observations.layout();
+    let bar = progress::frames(layout.trajectory_count() * layout.frames)?;
+    Ok(guided::sample(
+        &prior,
+        &sampling,
+        &observations,
+        &args.out,
+        || bar.inc(1),
+    )?)
+}
