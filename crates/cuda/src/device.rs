@@ -16,12 +16,21 @@ pub fn open(ordinal: usize) -> Result<Arc<CudaStream>> {
 }
 
 /// Makes the GPU of `stream` keep freed buffers for later ones. By default it hands them back to
-/// the system whenever the host waits, and must map them again.
+/// the system whenever the host waits, and lets one stream wait for another's to be freed.
 pub fn keep_freed_memory(stream: &CudaStream) -> Result<()> {
-    let (pool, mut threshold) = (pool(stream)?, u64::MAX);
-    let attribute = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
-    // SAFETY: the pool is the device's own, and this attribute is a `u64`.
-    Ok(unsafe { result::mem_pool::set_attribute(pool, attribute, (&raw mut threshold).cast()) }?)
+    use sys::CUmemPool_attribute as Attribute;
+    let pool = pool(stream)?;
+    for (attribute, mut value) in [
+        (Attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX),
+        (
+            Attribute::CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES,
+            0,
+        ),
+    ] {
+        // SAFETY: the pool is the device's own, and neither attribute is wider than a `u64`.
+        unsafe { result::mem_pool::set_attribute(pool, attribute, (&raw mut value).cast()) }?;
+    }
+    Ok(())
 }
 
 /// Waits for `stream`, and hands back to the system what [`keep_freed_memory`] has kept.

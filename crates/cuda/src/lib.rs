@@ -3,7 +3,7 @@
 //!
 //! Everything works on a [`cudarc`] stream, from [`open`] or from another library.
 //!
-//! - [`module`] compiles CUDA C for the stream's GPU, once for each process.
+//! - [`module()`] compiles CUDA C for the stream's GPU, once for each process.
 //! - [`FftPlans`] runs batches of two-dimensional transforms.
 //! - [`Graph`] records a sequence of launches and replays it.
 //! - [`solver`] steps the vorticity equation.

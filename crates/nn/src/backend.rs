@@ -87,10 +87,15 @@ impl Backend {
 
     /// Copies `array` to the device.
     pub fn upload<D: Dimension>(&self, array: ArrayView<f32, D>) -> candle_core::Result<Tensor> {
-        match array.as_slice() {
-            Some(values) => Tensor::from_slice(values, array.shape(), &self.device),
-            None => self.upload(array.as_standard_layout().view()),
+        let Some(values) = array.as_slice() else {
+            return self.upload(array.as_standard_layout().view());
+        };
+        // The driver queues copies of up to 64 KiB without waiting.
+        #[cfg(feature = "cuda")]
+        if let Some(gpu) = self.gpu.as_ref().filter(|_| size_of_val(values) > 64 << 10) {
+            return gpu.upload(values, array.shape());
         }
+        Tensor::from_slice(values, array.shape(), &self.device)
     }
 }
 

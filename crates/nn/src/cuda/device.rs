@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use candle_core::cuda::cudarc::cublas::sys::cublasStatus_t;
 use candle_core::cuda::{CudaDevice, CudaError as CandleError};
+use candle_core::{CudaStorage, Storage, Tensor, op::BackpropOp};
 use whorls_cuda::cudarc::driver::CudaStream;
 use whorls_cuda::cudarc::driver::sys::{CUdevice_attribute, CUresult};
 use whorls_cuda::{CudaError, FftPlans};
@@ -18,6 +19,8 @@ static OPEN: Mutex<Vec<Weak<Gpu>>> = Mutex::new(Vec::new());
 pub(crate) struct Gpu {
     pub device: CudaDevice,
     pub(super) stream: Arc<CudaStream>,
+    /// Copies from the host go here, beside the work on `stream`.
+    uploads: Arc<CudaStream>,
     pub(super) plans: FftPlans,
     pub(super) multiprocessors: usize,
 }
@@ -44,6 +47,27 @@ impl Gpu {
         Ok(Self::of(&device)?)
     }
 
+    /// A tensor of `values`. Unlike candle's own copy, this does not wait for the queued work, so
+    /// the host can prepare one batch while the GPU is busy with another.
+    pub fn upload(&self, values: &[f32], shape: &[usize]) -> candle_core::Result<Tensor> {
+        let copy = || {
+            let copy = self.uploads.clone_htod(values)?;
+            self.uploads.synchronize()?;
+            // SAFETY: the buffer is complete, and passes wholly to the other stream.
+            Ok(unsafe {
+                self.stream
+                    .upgrade_device_ptr::<f32>(copy.leak(), values.len())
+            })
+        };
+        let storage = CudaStorage::wrap_cuda_slice(copy().map_err(to_candle)?, self.device.clone());
+        Ok(Tensor::from_storage(
+            Storage::Cuda(storage),
+            shape,
+            BackpropOp::none(),
+            false,
+        ))
+    }
+
     /// What is kept for `device`, for as long as anything holds it.
     pub(super) fn of(device: &CudaDevice) -> whorls_cuda::Result<Arc<Self>> {
         let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
@@ -55,6 +79,7 @@ impl Gpu {
         let count = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
         let gpu = Arc::new(Self {
             device: device.clone(),
+            uploads: stream.context().new_stream()?,
             plans: FftPlans::new(&stream),
             multiprocessors: stream.context().attribute(count)? as usize,
             stream,

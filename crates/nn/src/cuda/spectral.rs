@@ -21,11 +21,11 @@ impl CudaKernel<2> for Contraction {
             .axes
             .map(|axis| [axis.size, axis.left, axis.right, axis.out]);
         let sign: f32 = if self.conjugate { -1.0 } else { 1.0 };
-        each_mode(
-            gpu,
-            "contract",
-            out.len(),
-            &[left, right, out, &p, &q, &sign, &self.modes],
+        let (rows, blocks) = (out.len() / 2 / self.modes, self.modes.div_ceil(4 * 128));
+        gpu.launch(
+            (Program::Spectral, "contract"),
+            Threads::new([rows * blocks, 1, 1], [128, 1]),
+            &[left, right, out, &p, &q, &sign, &self.modes, &blocks],
         )
     }
 }

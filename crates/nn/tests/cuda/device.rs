@@ -1,6 +1,6 @@
 use whorls_nn::candle::{DType, Tensor};
 use whorls_nn::ops::scale_rows;
-use whorls_nn::{NnError, Precision};
+use whorls_nn::{NnError, Precision, download};
 
 use crate::compare::Gpu;
 use crate::support::random;
@@ -22,4 +22,16 @@ fn tensors_of_two_backends_do_not_mix() {
         .unwrap_err()
         .to_string();
     assert!(message.contains("different backends"), "{message}");
+}
+
+#[test]
+fn arrays_of_any_size_and_order_come_back_unchanged() {
+    let gpu = Gpu::new(Precision::F32);
+    for shape in [[3, 5], [301, 257]] {
+        let array = download(&random(&shape, 0)).unwrap().reversed_axes();
+        assert_eq!(
+            download(&gpu.backend.upload(array.view()).unwrap()).unwrap(),
+            array
+        );
+    }
 }

@@ -78,3 +78,35 @@ fn an_error_in_recording_leaves_the_device_usable() -> Result<()> {
     assert_close(&host(&silu(&inputs[0])?), &silu(&host(&inputs[0]))?, 1e-5);
     Ok(())
 }
+
+#[test]
+fn replayed_sums_and_gradients_equal_direct_ones() -> Result<()> {
+    let gpu = Gpu::new(Precision::F32);
+    let weight = Var::from_tensor(&gpu.random(&[6, 700], 0))?;
+    let function = |x: &[Tensor]| {
+        let (flat, zeros) = (x[0].flatten_all()?, x[0].zeros_like()?);
+        let kept = (&zeros + &x[0])?;
+        let sum = (silu(&(weight.as_tensor() + &x[0])?)? + weight.as_tensor())?;
+        let mut gradients = sum.sqr()?.sum_all()?.backward()?;
+        let shifted = (flat.narrow(0, 1, 400)? + flat.narrow(0, 4, 400)?)?;
+        let strided = (x[0].t()? + kept.t()?.contiguous()?)?;
+        let outputs = [shifted, strided, zeros.cos()?];
+        Ok(gradients
+            .remove(&weight)
+            .into_iter()
+            .chain(outputs)
+            .collect())
+    };
+    let mut replay = Replay::new(&gpu.backend);
+    for seed in 1..5 {
+        let inputs = [gpu.random(&[6, 700], seed)];
+        for (found, expected) in replay
+            .run(&inputs, function)?
+            .iter()
+            .zip(function(&inputs)?)
+        {
+            assert_close(&host(found), &host(&expected), 0.0);
+        }
+    }
+    Ok(())
+}

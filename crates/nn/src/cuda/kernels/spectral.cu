@@ -1,4 +1,4 @@
-// Operations on spectra [.., ny, nx/2 + 1]. Each thread takes one mode of the output.
+// Operations on spectra [.., ny, nx/2 + 1]. Unless noted, each thread takes one mode of the output.
 
 // Adds a · b, with the imaginary part of b times `sign`.
 INLINE void add_product(float2 &sum, float2 a, float2 b, float sign) {
@@ -15,21 +15,26 @@ struct Axis {
     INLINE unsigned terms() const { return out ? 1 : size; }
 };
 
-// Σ left · right, with the imaginary part of right times `sign`.
+// Σ left · right, with the imaginary part of right times `sign`. A block takes up to 4 · blockDim.x
+// modes of one spectrum, so that finding the spectra is a small part of a thread's work.
 KERNEL contract(const float2 *left, const float2 *right, float2 *out, Axis p, Axis q, float sign,
-                unsigned modes, unsigned count) {
-    unsigned index = thread_index(), row = index / modes, mode = index % modes;
-    if (index >= count) return;
-    left += (p.first(row) * p.left + q.first(row) * q.left) * modes + mode;
-    right += (p.first(row) * p.right + q.first(row) * q.right) * modes + mode;
-    float2 sum{};
+                unsigned modes, unsigned blocks) {
+    unsigned row = blockIdx.x, first = take(row, blocks) * 4 * blockDim.x + threadIdx.x;
+    left += (p.first(row) * p.left + q.first(row) * q.left) * modes;
+    right += (p.first(row) * p.right + q.first(row) * q.right) * modes;
+    float2 sums[4] = {};
+#pragma unroll 1
     for (unsigned i = 0; i < p.terms(); i++) {
+#pragma unroll 1
         for (unsigned j = 0; j < q.terms(); j++) {
-            float2 a = left[(i * p.left + j * q.left) * modes], b = right[(i * p.right + j * q.right) * modes];
-            add_product(sum, a, b, sign);
+            const float2 *a = left + (i * p.left + j * q.left) * modes, *b = right + (i * p.right + j * q.right) * modes;
+            UNROLLED(e, 4) {
+                unsigned mode = min(first + e * blockDim.x, modes - 1);
+                add_product(sums[e], a[mode], b[mode], sign);
+            }
         }
     }
-    out[index] = sum;
+    UNROLLED(e, 4) if (first + e * blockDim.x < modes) out[row * modes + first + e * blockDim.x] = sums[e];
 }
 
 INLINE bool is_own_mirror(unsigned column, unsigned nx) { return column == 0 || 2 * column == nx; }
