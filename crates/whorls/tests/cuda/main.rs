@@ -45,7 +45,7 @@ fn truth() -> &'static Array4<f32> {
         };
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("truth.npy");
-        files::simulate(&flow, run, &path, || ()).unwrap();
+        files::simulate(flow, run, &path, || ()).unwrap();
         whorls::io::read_fields(&path).unwrap()
     })
 }
