@@ -1,6 +1,7 @@
 //! What the members of an ensemble say about one frame.
 
 use ndarray::{Array2, ArrayView2};
+use whorls_spectral::lines::vectorised;
 
 use crate::frame::mean_square_error;
 
@@ -22,16 +23,21 @@ pub(crate) struct MemberTerms {
     pub(crate) crps: f64,
 }
 
+/// The mean of one or more members of one shape.
+pub(crate) fn mean(members: &[ArrayView2<f32>]) -> Array2<f32> {
+    let mut sum = Array2::<f64>::zeros(members[0].dim());
+    for member in members {
+        sum.zip_mut_with(member, |sum, &value| *sum += f64::from(value));
+    }
+    sum.mapv(|sum| (sum / members.len() as f64) as f32)
+}
+
 /// The mean field and the terms of one or more members, each shaped like `truth`.
 pub(crate) fn summarise(
     members: &[ArrayView2<f32>],
     truth: ArrayView2<f32>,
 ) -> (Array2<f32>, MemberTerms) {
     let m = members.len() as f64;
-    let mut sum = Array2::<f64>::zeros(truth.dim());
-    for member in members {
-        sum.zip_mut_with(member, |sum, &value| *sum += f64::from(value));
-    }
     let squares: Vec<f64> = members
         .iter()
         .map(|&member| mean_square_error(member, truth))
@@ -47,12 +53,11 @@ pub(crate) fn summarise(
         .map(|field| field.as_slice().expect("the layout is standard"))
         .collect();
     let (truth_values, member_values) = (slices[members.len()], &slices[..members.len()]);
-    let [distance, scatter, separation] = pulp::Arch::new()
-        .dispatch(
-            #[inline(always)]
-            || pointwise_sums(member_values, truth_values),
-        )
-        .map(|total| total / truth.len() as f64);
+    let [distance, scatter, separation] = vectorised(
+        #[inline(always)]
+        || pointwise_sums(member_values, truth_values),
+    )
+    .map(|total| total / truth.len() as f64);
 
     let others = (m - 1.0).max(1.0);
     let terms = MemberTerms {
@@ -62,7 +67,7 @@ pub(crate) fn summarise(
         variance: scatter / others,
         crps: distance / m - separation / (m * others),
     };
-    (sum.mapv(|sum| (sum / m) as f32), terms)
+    (mean(members), terms)
 }
 
 /// `Σ |xᵢ − y|`, `Σ (xᵢ − x̄)²` and `Σ_{i<j} |xᵢ − xⱼ|`, each summed over the points.

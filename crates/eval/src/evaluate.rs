@@ -3,11 +3,16 @@
 use ndarray::Array2;
 use rayon::prelude::*;
 use whorls_io::{FieldReader, FrameIndex, Layout};
+use whorls_spectral::Grid;
 
-use crate::{EvalError, FrameScore, Report, Result, Scoreboard, Ssim};
+use crate::diagnostics::{Examiner, Tally};
+use crate::{EvalError, FrameScore, Report, Result, Scoreboard, Ssim, ensemble};
 
 /// Frames that are scored in parallel, then summed in order.
 const BATCH: usize = 256;
+
+/// Consecutive frames that one thread takes. It also reads the frame before them.
+const RUN: usize = 16;
 
 /// The settings of [`evaluate`].
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -38,31 +43,62 @@ pub fn evaluate(
         });
     }
 
-    let score = |&index: &FrameIndex| {
-        let (members, truth) = (pairing.members(estimate, index)?, truth.read(index)?);
-        let members: Vec<_> = members.iter().map(|member| member.view()).collect();
-        match pairing {
-            Pairing::Single => FrameScore::new(members[0], truth.view(), &ssim),
-            _ => FrameScore::of_ensemble(&members, truth.view(), &ssim),
+    let grid = Grid::new(layout.ny, layout.nx)?;
+
+    // The members, and the estimate that they give beside the truth.
+    let read = |index: FrameIndex| -> Result<_> {
+        let members = pairing.members(estimate, index)?;
+        let views: Vec<_> = members.iter().map(|member| member.view()).collect();
+        let fields = [ensemble::mean(&views), truth.read(index)?];
+        Ok((members, fields))
+    };
+    let score = |index: FrameIndex, examiner: &mut Examiner| -> Result<_> {
+        if index.time == first_frame {
+            examiner.previous = None;
+        } else if examiner.previous.is_none() {
+            examiner.previous = Some(
+                read(FrameIndex {
+                    time: index.time - 1,
+                    ..index
+                })?
+                .1,
+            );
         }
+        let (members, fields) = read(index)?;
+        let members: Vec<_> = members.iter().map(|member| member.view()).collect();
+        let truth = fields[1].view();
+        let (score, ranked) = match pairing {
+            Pairing::Single => (FrameScore::new(members[0], truth, &ssim)?, &[][..]),
+            _ => (
+                FrameScore::of_ensemble(&members, truth, &ssim)?,
+                &members[..],
+            ),
+        };
+        Ok((score, examiner.examine(fields, ranked)?))
     };
 
-    let mut board = Scoreboard::default();
+    let (mut board, mut tally) = (Scoreboard::default(), Tally::default());
     let mut indices = layout
         .indices()
         .filter(|index| index.time >= first_frame)
         .peekable();
     while indices.peek().is_some() {
         let batch: Vec<_> = indices.by_ref().take(BATCH).collect();
-        let scores: Vec<_> = batch.par_iter().map(score).collect();
-        for (index, score) in batch.iter().zip(scores) {
-            board.add(index.trajectory, index.time, score?)?;
+        let runs = batch.par_chunks(RUN).flat_map_iter(|run| {
+            let mut examiner = Examiner::new(grid);
+            run.iter().map(move |&index| score(index, &mut examiner))
+        });
+        for (index, frame) in batch.iter().zip(runs.collect::<Vec<_>>()) {
+            let (score, diagnostics) = frame?;
+            board.add(index.trajectory, index.time, score)?;
+            tally.add(index.time, &diagnostics);
         }
     }
     Ok(Report {
         shape: layout.shape(),
         first_frame,
         scores: board.scores()?,
+        diagnostics: tally.finish(),
     })
 }
 

@@ -1,8 +1,8 @@
 //! Scores and figures for reconstructed flows.
 //!
 //! A [`FrameScore`] compares one estimate, or one ensemble, with the truth. A [`Scoreboard`] sums
-//! those into [`Scores`] without keeping the frames, and [`evaluate`] does both for two files.
-//! [`MeanSpectra`] averages shell spectra over frames.
+//! those into [`Scores`] without keeping the frames, and [`evaluate`] does both for two files,
+//! adding the [`Diagnostics`]. [`MeanSpectra`] averages shell spectra over frames.
 //! The `figures` module, behind the feature of that name, draws fields, curves and animations.
 //!
 //! ```
@@ -20,6 +20,7 @@
 //! # Ok::<(), whorls_eval::EvalError>(())
 //! ```
 
+mod diagnostics;
 mod ensemble;
 mod error;
 mod evaluate;
@@ -28,13 +29,16 @@ pub mod figures;
 mod frame;
 mod report;
 mod scoreboard;
+mod shock;
 mod spectra;
 mod ssim;
 
+pub use diagnostics::Diagnostics;
 pub use error::{EvalError, Result};
 pub use evaluate::{EvaluateOptions, Pairing, evaluate};
 pub use frame::FrameScore;
 pub use report::{EnsembleScores, Report, Scores};
 pub use scoreboard::Scoreboard;
+pub use shock::shock_position;
 pub use spectra::{MeanSpectra, MeanSpectrum};
 pub use ssim::Ssim;

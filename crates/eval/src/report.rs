@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::Diagnostics;
+
 /// Scores over many frames. For an ensemble they are those of its mean.
 ///
 /// Errors are in the field's units. It serialises as one flat object, with these names as keys.
@@ -61,6 +63,9 @@ pub struct Report {
     /// The scores.
     #[serde(flatten)]
     pub scores: Scores,
+    /// Where the error lies.
+    #[serde(flatten)]
+    pub diagnostics: Diagnostics,
 }
 
 impl fmt::Display for Report {
@@ -94,11 +99,23 @@ impl fmt::Display for Report {
             Some(scores.ssim),
             &format!("data range {}", scores.ssim_data_range),
         )?;
+        let diagnostics = &self.diagnostics;
+        if let Some(truth) = diagnostics.truth_displacement {
+            let note = format!("{} in the truth", four_digits(truth));
+            row("Displacement", diagnostics.displacement, &note)?;
+        }
+        if let error @ Some(_) = diagnostics.shock_position_error {
+            row("Shock position error", error, "on a domain of 2π")?;
+        }
         if let Some(ensemble) = scores.ensemble {
             row("Member RMSE, mean", Some(ensemble.member_rmse_mean), "")?;
             row("Member RMSE, pooled", Some(ensemble.member_rmse_pooled), "")?;
             row("Spread / skill", ensemble.spread_skill, "1 if calibrated")?;
             row("CRPS, fair", ensemble.crps, "")?;
+        }
+        if let Some(ranks @ [lowest, .., highest]) = diagnostics.rank_histogram.as_deref() {
+            let note = format!("{} if calibrated", four_digits(2.0 / ranks.len() as f64));
+            row("Outside the members", Some(lowest + highest), &note)?;
         }
         Ok(())
     }

@@ -91,14 +91,14 @@ impl Scoreboard {
 
 /// A running mean and sum of squared deviations, by Welford's update.
 #[derive(Debug, Clone, Copy, Default)]
-struct Moments {
+pub(crate) struct Moments {
     count: usize,
-    mean: f64,
+    pub(crate) mean: f64,
     scatter: f64,
 }
 
 impl Moments {
-    fn add(&mut self, value: f64) {
+    pub(crate) fn add(&mut self, value: f64) {
         self.count += 1;
         let step = value - self.mean;
         self.mean += step / self.count as f64;

@@ -76,7 +76,7 @@ impl MeanSpectra {
     }
 }
 
-fn accumulate(sums: &mut Vec<f64>, terms: &[f64]) {
+pub(crate) fn accumulate(sums: &mut Vec<f64>, terms: &[f64]) {
     sums.resize(sums.len().max(terms.len()), 0.0);
     for (sum, term) in sums.iter_mut().zip(terms) {
         *sum += term;

@@ -3,6 +3,7 @@
 use std::array;
 
 use ndarray::ArrayView2;
+use whorls_spectral::lines::vectorised;
 
 use crate::Result;
 use crate::error::{check_field, check_range};
@@ -55,7 +56,7 @@ impl Ssim {
         check_field(b, b.dim())?;
         let (a, b) = (a.as_standard_layout(), b.as_standard_layout());
         let fields = [&a, &b].map(|field| field.as_slice().expect("the layout is standard"));
-        Ok(pulp::Arch::new().dispatch(
+        Ok(vectorised(
             #[inline(always)]
             || self.mean_index(fields, b.dim()),
         ))

@@ -3,6 +3,9 @@
 //! Each file is written atomically. Labels are plain text, in any script that DejaVu Sans covers:
 //! write `ω` and `32²` as they are. A label that is too long for its place is set smaller.
 //!
+//! A one-dimensional flow is drawn at one time by [`Series::profile`], and over time by a
+//! [`FieldFigure`] of its `[time, x]` array.
+//!
 //! ```
 //! use ndarray::Array2;
 //! use whorls_eval::figures::{Animation, Axis, FieldFigure, LinePlot, Series};
@@ -33,6 +36,7 @@ mod indexed;
 mod legend;
 mod number;
 mod plot;
+mod points;
 mod series;
 mod sheet;
 mod text;

@@ -7,7 +7,7 @@ use tiny_skia::Rect;
 use super::axis::Span;
 use super::canvas::{Canvas, Pen, Point, outline};
 use super::text::{Anchor, Label};
-use super::{Axis, Colour, Series, legend};
+use super::{Axis, Colour, Series, legend, points};
 use crate::error::check_range;
 use crate::{EvalError, Result};
 
@@ -22,7 +22,8 @@ const FRAME: Pen = Pen::solid([0; 3], 2.0);
 const GRID: Pen = Pen::solid([234; 3], 2.0);
 const MARKER_GREY: u8 = 90;
 
-/// A plot of up to 16 [`Series`], with a legend where it hides the least of them.
+/// A plot of up to 16 [`Series`], with a legend where it hides the least of them, and of
+/// labelled [points](Self::point).
 #[derive(Debug, Clone)]
 pub struct LinePlot {
     x: Axis,
@@ -30,6 +31,7 @@ pub struct LinePlot {
     title: String,
     series: Vec<Series>,
     markers: Vec<(f64, String)>,
+    points: Vec<((f64, f64), String, Colour)>,
 }
 
 impl LinePlot {
@@ -41,6 +43,7 @@ impl LinePlot {
             title: String::new(),
             series: Vec::new(),
             markers: Vec::new(),
+            points: Vec::new(),
         }
     }
 
@@ -65,6 +68,13 @@ impl LinePlot {
         self
     }
 
+    /// Adds a dot with its label beside it. A plot of these alone is a scatter plot.
+    #[must_use]
+    pub fn point(mut self, (x, y): (f64, f64), label: impl Into<String>, colour: Colour) -> Self {
+        self.points.push(((x, y), label.into(), colour));
+        self
+    }
+
     /// Writes a PNG of 1400 × 1000 pixels.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let view = self.view()?;
@@ -86,6 +96,14 @@ impl LinePlot {
             }
         });
         canvas.line(&outline(view.area), FRAME);
+        let shown = self.points.iter().filter(|&&((x, y), ..)| {
+            self.admits((x, y)) && view.x.contains(x) && view.y.contains(y)
+        });
+        let dots: Vec<_> = shown
+            .map(|(at, label, colour)| (view.place(*at), label.as_str(), colour.rgb()))
+            .collect();
+        points::draw(&mut canvas, view.area, &dots);
+        curves.extend(dots.iter().map(|dot| vec![dot.0; 2]));
         let labels = self.series.iter().map(|series| series.label.as_str());
         let entries: Vec<_> = labels
             .zip(pens)
@@ -104,10 +122,10 @@ impl LinePlot {
         check_range(
             "the number of series in a plot",
             self.series.len() as f64,
-            1.0,
+            f64::from(self.points.is_empty()),
             16.0,
         )?;
-        let mut points = Vec::new();
+        let mut points: Vec<_> = self.points.iter().map(|point| point.0).collect();
         for series in &self.series {
             if series
                 .band
@@ -129,7 +147,9 @@ impl LinePlot {
             }
         }
         points.retain(|&point| self.admits(point));
-        let x = self.x.fit(points.iter().map(|point| point.0), 0.0)?;
+        // Curves run from edge to edge, but a dot needs room.
+        let padding = if self.points.is_empty() { 0.0 } else { 0.06 };
+        let x = self.x.fit(points.iter().map(|point| point.0), padding)?;
         let y = self.y.fit(
             points
                 .iter()

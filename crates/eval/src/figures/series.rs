@@ -1,5 +1,9 @@
 //! One curve of a line plot.
 
+use std::f64::consts::TAU;
+
+use ndarray::ArrayView1;
+
 /// The colours of Okabe and Ito, which stay distinct under colour blindness, and a grey.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Colour {
@@ -73,6 +77,21 @@ impl Series {
             is_dashed: false,
             is_thick: false,
         }
+    }
+
+    /// A one-dimensional field, on a domain from 0 to 2π.
+    pub fn profile(label: impl Into<String>, field: ArrayView1<f32>) -> Self {
+        let spacing = TAU / field.len() as f64;
+        let points = field.iter().enumerate();
+        Self::new(label, points.map(|(i, &u)| (i as f64 * spacing, u.into())))
+    }
+
+    /// Shaded steps of these heights, centred on 0, 1, 2, …, such as those of a rank histogram.
+    pub fn histogram(label: impl Into<String>, heights: &[f64]) -> Self {
+        let step =
+            |(bin, &height): (usize, &f64)| [-0.5, 0.5].map(|side| (bin as f64 + side, height));
+        let corners = heights.iter().enumerate().flat_map(step);
+        Self::new(label, corners.clone()).band(corners.map(|(_, height)| (0.0, height)))
     }
 
     /// Shades the band between a `(lower, upper)` pair at each point.

@@ -202,3 +202,49 @@ fn awkward_curves_are_drawn() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn labelled_points_are_placed_on_logarithmic_axes() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("points.png");
+    let plot = LinePlot::new(Axis::log("Cost"), Axis::log("Error"))
+        .point((1.0, 100.0), "first", Colour::Blue)
+        .point((10.0, 10.0), "second", Colour::Green)
+        .point((100.0, 1.0), "long ".repeat(100), Colour::Vermilion)
+        .point((0.0, f64::NAN), "nowhere", Colour::Green);
+    plot.save(&path)?;
+    let image = pixels(&path)?;
+    let [first, second, third] =
+        [[0, 114, 178], GREEN, [213, 94, 0]].map(|rgb| find(image.view(), rgb)[0]);
+    // Each dot's first pixel is within two of where rounding would put it.
+    assert!(
+        (first.0 + third.0).abs_diff(2 * second.0) <= 4
+            && (first.1 + third.1).abs_diff(2 * second.1) <= 8
+    );
+    assert!(first < second && first.1 < second.1);
+    Ok(())
+}
+
+#[test]
+fn a_histogram_and_a_profile_span_their_axes() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let draw = |name: &str, series: Series| -> Outcome<Array3<u8>> {
+        let path = folder.path().join(name);
+        LinePlot::new(Axis::linear(""), Axis::linear(""))
+            .series(series)
+            .save(&path)?;
+        pixels(&path)
+    };
+    let steps = Series::new("", [(-0.5, 2.0), (0.5, 2.0), (0.5, 1.0), (1.5, 1.0)]);
+    let steps = steps.band([(0.0, 2.0), (0.0, 2.0), (0.0, 1.0), (0.0, 1.0)]);
+    assert_eq!(
+        draw("a", Series::histogram("", &[2.0, 1.0]))?,
+        draw("b", steps)?
+    );
+    let line = Series::new("", [(0.0, 3.0), (std::f64::consts::PI, 5.0)]);
+    assert_eq!(
+        draw("a", Series::profile("", array![3.0, 5.0].view()))?,
+        draw("b", line)?
+    );
+    Ok(())
+}
