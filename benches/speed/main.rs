@@ -30,6 +30,9 @@ struct Args {
     /// Where Whorls and its peers run: cpu or cuda
     #[arg(long, default_value_t)]
     device: Device,
+    /// The default model: a shipped one, or a file
+    #[arg(long, default_value = "kraichnan")]
+    model: PathBuf,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
@@ -95,7 +98,7 @@ fn solver(args: &Args) -> Result<()> {
 /// Cycles of the shipped model, from host array to host array, against a cycle of the paper's.
 fn cycles(args: &Args, torch: &Value) -> Result<()> {
     const FRAMES: usize = 30;
-    let (flow, model) = (Kraichnan::default(), whorls::load_model("kraichnan")?);
+    let (flow, model) = (Kraichnan::default(), whorls::load_model(&args.model)?);
     let truth = simulate_array(
         flow,
         Run {

@@ -104,11 +104,12 @@ pub struct Trainer<O> {
     best: Tensor,
     losses: Vec<Tensor>,
     progress: Progress,
-    clock: Instant,
+    clock: Option<Instant>,
 }
 
 impl<O: Objective> Trainer<O> {
-    /// A trainer before its first step. Its clock starts now.
+    /// A trainer before its first step. Its clock starts after that step, which on a GPU can spend
+    /// many seconds loading libraries and kernels.
     pub fn new(
         objective: O,
         parameters: Parameters,
@@ -130,7 +131,7 @@ impl<O: Objective> Trainer<O> {
             best,
             losses: Vec::new(),
             progress: Progress::default(),
-            clock: Instant::now(),
+            clock: None,
         })
     }
 
@@ -155,7 +156,9 @@ impl<O: Objective> Trainer<O> {
         self.descend()?;
         let progress = &mut self.progress;
         progress.steps += 1;
-        progress.elapsed += std::mem::replace(&mut self.clock, Instant::now()).elapsed();
+        if let Some(last) = self.clock.replace(Instant::now()) {
+            progress.elapsed += last.elapsed();
+        }
         progress.fraction = match self.budget {
             Budget::Steps(steps) => progress.steps as f64 / steps as f64,
             Budget::Minutes(minutes) => progress.elapsed.as_secs_f64() / 60.0 / minutes,

@@ -73,7 +73,7 @@ impl Comparison {
                 .transpose()?;
             let size = model.as_ref().and_then(Size::of);
             let estimator = entry.estimator(self.benchmark.flow(), model)?;
-            let data = self.test_data(entry.is_ablation(), backend)?;
+            let data = self.test_data(entry.is_ablation())?;
             let backend = if matches!(entry.kind, Kind::Upsample) {
                 &Backend::cpu()
             } else {
@@ -98,7 +98,7 @@ impl Comparison {
         write_atomic(self.folder.join("table.md"), tables.as_bytes())?;
         report::figures(
             &rows,
-            row::spectrum(&self.test_data(false, backend)?[0])?,
+            row::spectrum(&self.test_data(false)?[0])?,
             &self.folder,
         )?;
         Ok(tables)
@@ -177,7 +177,12 @@ impl Comparison {
             std::fs::remove_file(&row).map_err(|error| IoError::new(&row, error))?;
         }
         let size = [self.training_trajectories, self.test_size[1]];
-        let frames = read_fields(self.simulated("training", size, TRAINING_SEED, backend)?)?;
+        let frames = read_fields(self.simulated(
+            "training",
+            size,
+            TRAINING_SEED,
+            self.benchmark.choose([backend.kind(), Device::Cpu]),
+        )?)?;
         let recipe = if self.full_size {
             recipe
         } else {
@@ -194,15 +199,21 @@ impl Comparison {
     }
 
     /// The truth and its observations, in full or as far as the ablations go.
-    fn test_data(&self, short: bool, backend: &Backend) -> Result<[FieldReader; 2]> {
+    ///
+    /// Devices round differently and the flow is chaotic, so the CPU always makes it.
+    fn test_data(&self, short: bool) -> Result<[FieldReader; 2]> {
         let [trajectories, frames] = self.test_size;
         let (name, frames) = if short {
             ("short", frames.div_ceil(4))
         } else {
             ("test", frames)
         };
-        let truth =
-            FieldReader::open(self.simulated(name, [trajectories, frames], TEST_SEED, backend)?)?;
+        let truth = FieldReader::open(self.simulated(
+            name,
+            [trajectories, frames],
+            TEST_SEED,
+            Device::Cpu,
+        )?)?;
         let observations = self.folder.join(format!("data/{name}-observed.npy"));
         if !observations.exists() {
             files::observe(&truth, self.benchmark.observed(), &observations, || ())?;
@@ -215,11 +226,10 @@ impl Comparison {
         name: &str,
         [trajectories, frames]: [usize; 2],
         seed: u64,
-        backend: &Backend,
+        device: Device,
     ) -> Result<PathBuf> {
         let path = self.folder.join(format!("data/{name}.npy"));
         if !path.exists() {
-            let device = self.benchmark.choose([backend.kind(), Device::Cpu]);
             files::simulate(
                 self.benchmark.flow(),
                 Run {

@@ -26,7 +26,7 @@ fn mean_rmse(mut filter: impl Assimilator) -> Result<f64> {
 fn the_kraichnan_model_beats_both_baselines_on_unseen_frames() -> Result<()> {
     let flow = Kraichnan::default();
     let cascade = mean_rmse(Cascade::new(&whorls::load_model("kraichnan")?)?)?;
-    let insertion = mean_rmse(Insertion::new(Solver::new(&flow)?, flow.grid, [32, 32])?)?;
+    let insertion = mean_rmse(Insertion::new(Solver::new(flow)?, flow.grid, [32, 32])?)?;
     let upsampling = mean_rmse(Upsampling::new(flow.grid, [32, 32])?)?;
     assert!(
         cascade < 0.6 * insertion && cascade < 0.2 * upsampling,

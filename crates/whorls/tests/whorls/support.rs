@@ -15,7 +15,7 @@ pub static TRUTH: LazyLock<Array4<f32>> = LazyLock::new(|| {
         seed: Seed::new(7),
         device: Device::Cpu,
     };
-    simulate_array(&Kraichnan::default(), run).unwrap()
+    simulate_array(Kraichnan::default(), run).unwrap()
 });
 
 /// An empty folder to run the binary in.
