@@ -13,10 +13,10 @@
 //!
 //! let flow = Kraichnan { grid: Grid::new(32, 48)?, spin_up_steps: 100, ..Kraichnan::default() };
 //! let run = Run { trajectories: 2, frames: 5, seed: Seed::new(1), device: Device::Cpu };
-//! let vorticity = simulate_array(&flow, run)?;
+//! let vorticity = simulate_array(flow, run)?;
 //! assert_eq!(vorticity.dim(), (2, 5, 32, 48));
 //!
-//! let forecast = Solver::new(&flow)?.advance(vorticity.slice(ndarray::s![0, 0, .., ..]))?;
+//! let forecast = Solver::new(flow)?.advance(vorticity.slice(ndarray::s![0, 0, .., ..]))?;
 //! assert_eq!(forecast.dim(), (32, 48));
 //! # Ok::<(), whorls_pde::PdeError>(())
 //! ```

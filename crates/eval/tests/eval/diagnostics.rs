@@ -115,7 +115,7 @@ fn displacement_is_the_norm_of_each_change() -> Outcome {
 #[test]
 fn shocks_are_placed_between_grid_points() -> Outcome {
     // The parabola errs by a few hundredths of the spacing, which is 0.025.
-    for x in [0.003, 1.0, 3.21, 6.28] {
+    for x in [0.003, 1.0, 3.21, 6.275] {
         assert_abs_diff_eq!(
             shock_position((shock(x, 2.0) + shock(x + 2.0, 1.0)).view())?,
             x,

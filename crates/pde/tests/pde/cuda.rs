@@ -91,7 +91,7 @@ fn forced_trajectories_agree() {
     for flow in [gentle, strong] {
         let on_gpu = |run| {
             simulate_array(
-                &flow,
+                flow,
                 Run {
                     device: Device::Cuda,
                     ..run
@@ -101,7 +101,7 @@ fn forced_trajectories_agree() {
         };
         let gpu = on_gpu(run(3, 2));
         // Rounding accumulates over the steps, which are too few for chaos to amplify it.
-        let error = relative_error(&gpu, &simulate_array(&flow, run(3, 2)).unwrap());
+        let error = relative_error(&gpu, &simulate_array(flow, run(3, 2)).unwrap());
         assert!(error < 1e-5, "{error}");
         assert_eq!(on_gpu(run(1, 2)), gpu.slice(s![..1, .., .., ..]));
     }
@@ -155,7 +155,7 @@ fn a_hopeless_field_is_named_and_stays_refused() {
     let flow = flow(45, 37);
     for deviation in [1e9, 5e37] {
         let fields = noise(flow.grid, &[1.0, deviation, 1.0]).mapv(|x| x as f32);
-        let mut batch = Batch::new(&flow, fields.view(), Device::Cuda).unwrap();
+        let mut batch = Batch::new(flow, fields.view(), Device::Cuda).unwrap();
         for _ in 0..2 {
             assert!(matches!(
                 batch.advance(2),
@@ -171,7 +171,7 @@ fn a_hopeless_field_is_named_and_stays_refused() {
 #[test]
 fn a_side_past_shared_memory_is_refused() {
     let fields = Array3::<f32>::zeros((1, 1, 1 << 16));
-    let message = Batch::new(&flow(1, 1 << 16), fields.view(), Device::Cuda)
+    let message = Batch::new(flow(1, 1 << 16), fields.view(), Device::Cuda)
         .unwrap_err()
         .to_string();
     assert!(message.contains("65536"), "{message}");

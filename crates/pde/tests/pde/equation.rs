@@ -130,7 +130,7 @@ fn a_cellular_flow_and_the_mean_decay_at_their_exact_rates() {
             (1.0 + cells * (2.0 * x).sin() * (3.0 * y).cos()) * (-flow.drag * t).exp()
         })
     };
-    let found = Solver::new(&flow)
+    let found = Solver::new(flow)
         .unwrap()
         .advance(exact(0.0).view())
         .unwrap();
@@ -147,7 +147,7 @@ fn the_scheme_is_fourth_order() {
             steps_per_frame: steps,
             ..flow(24, 32)
         };
-        Solver::new(&flow).unwrap().advance(start.view()).unwrap()
+        Solver::new(flow).unwrap().advance(start.view()).unwrap()
     };
     let exact = solve(256);
     let order = (relative_error(&solve(8), &exact) / relative_error(&solve(16), &exact)).log2();
@@ -167,7 +167,7 @@ fn inviscid_flow_conserves_energy_and_enstrophy() {
         ..Kraichnan::default()
     };
     let start = one_noise(grid, 5.0);
-    let end = Solver::new(&flow).unwrap().advance(start.view()).unwrap();
+    let end = Solver::new(flow).unwrap().advance(start.view()).unwrap();
     assert!(relative_error(&end, &start) > 0.5);
     let mut spectra = ShellSpectra::new(grid);
     for spectrum in [ShellSpectra::kinetic_energy, ShellSpectra::power] {
@@ -186,10 +186,10 @@ fn inviscid_flow_conserves_energy_and_enstrophy() {
 fn a_single_precision_batch_follows_double_precision_solves() {
     let flow = flow(45, 64);
     let start = noise(flow.grid, &[1.0, 5.0, 20.0]);
-    let mut batch = Batch::new(&flow, start.mapv(|x| x as f32).view(), Device::Cpu).unwrap();
+    let mut batch = Batch::new(flow, start.mapv(|x| x as f32).view(), Device::Cpu).unwrap();
     batch.advance(3).unwrap();
     batch.advance(flow.steps_per_frame - 3).unwrap();
-    let mut solver = Solver::new(&flow).unwrap();
+    let mut solver = Solver::new(flow).unwrap();
     for (found, start) in batch.fields().unwrap().outer_iter().zip(start.outer_iter()) {
         // A few tens of single-precision rounding errors.
         assert!(relative_error(&found.to_owned(), &solver.advance(start).unwrap()) < 3e-6);

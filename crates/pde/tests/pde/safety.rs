@@ -20,7 +20,7 @@ fn a_step_past_the_advective_or_viscous_limit_takes_substeps() {
         };
         let start = noise(long.grid, &[deviation]).remove_axis(Axis(0));
         let [found, expected] =
-            [long, short].map(|flow| Solver::new(&flow).unwrap().advance(start.view()).unwrap());
+            [long, short].map(|flow| Solver::new(flow).unwrap().advance(start.view()).unwrap());
         // Substeps are as long as stability allows, so the fastest modes are only roughly right.
         let error = relative_error(&found, &expected);
         assert!(error < 0.02, "{error}");
@@ -33,7 +33,7 @@ fn a_hopeless_field_is_named() {
     // Too fast for the substeps, and large enough to overflow a transform.
     for deviation in [1e9, 5e37] {
         let fields = noise(flow.grid, &[1.0, 1.0, deviation]).mapv(|x| x as f32);
-        let error = Batch::new(&flow, fields.view(), Device::Cpu)
+        let error = Batch::new(flow, fields.view(), Device::Cpu)
             .unwrap()
             .advance(2)
             .unwrap_err();
@@ -64,7 +64,7 @@ fn a_simulation_that_blows_up_gives_its_time_and_only_finite_frames() {
             dt: 0.01,
             ..flow(20, 18)
         };
-        let result = simulate(&flow, run(1, 1000), |_, _, field| {
+        let result = simulate(flow, run(1, 1000), |_, _, field| {
             assert!(field.iter().all(|x| x.is_finite()));
             Ok(())
         });
@@ -124,11 +124,11 @@ fn bad_settings_are_refused_by_name() {
         ),
         (flow(4, 4), "no mode"),
     ] {
-        let message = simulate_array(&bad, run(1, 1)).unwrap_err().to_string();
+        let message = simulate_array(bad, run(1, 1)).unwrap_err().to_string();
         assert!(message.contains(name), "{message}");
     }
     assert!(matches!(
-        simulate_array(&good, run(1 << 30, 1 << 30)),
+        simulate_array(good, run(1 << 30, 1 << 30)),
         Err(PdeError::TooLarge(_))
     ));
 }
@@ -136,7 +136,7 @@ fn bad_settings_are_refused_by_name() {
 #[test]
 fn bad_fields_are_refused() {
     let flow = flow(16, 20);
-    let mut solver = Solver::<f32>::new(&flow).unwrap();
+    let mut solver = Solver::<f32>::new(flow).unwrap();
     assert!(matches!(
         solver.advance(Array2::zeros((20, 16)).view()),
         Err(PdeError::Spectral(_))
@@ -148,10 +148,10 @@ fn bad_fields_are_refused() {
         Err(PdeError::NotFinite(0))
     ));
     assert!(matches!(
-        Batch::new(&flow, fields.view(), Device::Cpu),
+        Batch::new(flow, fields.view(), Device::Cpu),
         Err(PdeError::NotFinite(1))
     ));
-    assert!(Batch::<f32>::new(&flow, Array3::zeros((0, 16, 20)).view(), Device::Cpu).is_err());
+    assert!(Batch::<f32>::new(flow, Array3::zeros((0, 16, 20)).view(), Device::Cpu).is_err());
 }
 
 #[test]
@@ -162,7 +162,7 @@ fn a_build_without_cuda_does_not_fall_back() {
         ..run(1, 1)
     };
     assert!(matches!(
-        simulate_array(&flow(16, 16), run),
+        simulate_array(flow(16, 16), run),
         Err(PdeError::CudaNotBuilt)
     ));
 }

@@ -15,7 +15,7 @@ fn a_trajectory_depends_only_on_the_seed_and_its_index() {
             .num_threads(threads)
             .build()
             .unwrap();
-        pool.install(|| simulate_array(&flow, run).unwrap())
+        pool.install(|| simulate_array(flow, run).unwrap())
     };
     let many = on_threads(3, run(5, 4));
     assert_eq!(on_threads(1, run(2, 3)), many.slice(s![..2, ..3, .., ..]));
@@ -44,9 +44,9 @@ fn frames_follow_the_spin_up_at_their_spacing() {
         steps_per_frame: 3,
         ..every_step
     };
-    let all = simulate_array(&every_step, run(2, 10)).unwrap();
+    let all = simulate_array(every_step, run(2, 10)).unwrap();
     assert_eq!(
-        simulate_array(&spaced, run(2, 2)).unwrap(),
+        simulate_array(spaced, run(2, 2)).unwrap(),
         all.slice(s![.., 6..;3, .., ..])
     );
 }
@@ -58,7 +58,7 @@ fn both_precisions_see_the_same_forcing() {
         precision: Precision::F64,
         ..single
     };
-    let [single, double] = [single, double].map(|flow| simulate_array(&flow, run(2, 3)).unwrap());
+    let [single, double] = [single, double].map(|flow| simulate_array(flow, run(2, 3)).unwrap());
     assert_ne!(single, double);
     // Rounding accumulates over 80 steps, too few for chaos to amplify it.
     assert!(relative_error(&single, &double) < 3e-6);
@@ -79,7 +79,7 @@ fn the_forcing_has_its_size_memory_and_ring() {
         forcing,
         ..flow(18, 20)
     };
-    let frames = simulate_array(&flow, run(1, 2000))
+    let frames = simulate_array(flow, run(1, 2000))
         .unwrap()
         .remove_axis(Axis(0))
         .mapv(f64::from);
@@ -103,7 +103,7 @@ fn the_forcing_has_its_size_memory_and_ring() {
 
 #[test]
 fn an_error_from_the_sink_ends_the_run() {
-    let result = simulate(&flow(16, 16), run(usize::MAX, usize::MAX), |_, frame, _| {
+    let result = simulate(flow(16, 16), run(usize::MAX, usize::MAX), |_, frame, _| {
         if frame == 2 {
             Err(Box::<dyn Error + Send + Sync>::from("full"))
         } else {
