@@ -83,7 +83,7 @@ fn solver(args: &Args) -> Result<()> {
             };
             let mut stream = Seed::new(0).stream(Draw::Test);
             let fields = Array3::from_shape_simple_fn((count, n, n), || stream.normal() as f32);
-            let mut batch = Batch::new(&flow, fields.view(), args.device)?;
+            let mut batch = Batch::new(flow, fields.view(), args.device)?;
             let ours = median_ms(6, |_| Ok(batch.advance(STEPS)?))? / STEPS as f64;
             let best = ["jax", "exponax"]
                 .iter()

@@ -74,7 +74,7 @@ impl Experiment {
     fn trajectory(&self, index: usize, seed: Seed, outcome: &Mutex<Outcome>) -> Result<()> {
         let (flow, observed) = (Kraichnan::default(), self.model.config().observed);
         let truth = simulate_array(
-            &flow,
+            flow,
             Run {
                 trajectories: 1,
                 frames: self.frames,
@@ -85,7 +85,7 @@ impl Experiment {
         let mut operator = Truncation::new(flow.grid, observed)?;
         let mut filters: [Box<dyn Assimilator>; 3] = [
             Box::new(Upsampling::new(flow.grid, observed)?),
-            Box::new(Insertion::new(Solver::new(&flow)?, flow.grid, observed)?),
+            Box::new(Insertion::new(Solver::new(flow)?, flow.grid, observed)?),
             Box::new(
                 Cascade::new(&self.model)?
                     .with_sampling(Sampling::new(self.member.into(), seed))?,

@@ -25,7 +25,7 @@ fn truncation_matches_its_adjoint() -> Result<()> {
 fn inserting_observed_modes_into_the_solver_beats_upsampling() -> Result<()> {
     let upsampling = score(Upsampling::new(flow().grid, OBSERVED)?, unseen(0));
     let insertion = score(
-        Insertion::new(Solver::new(&flow())?, flow().grid, OBSERVED)?,
+        Insertion::new(Solver::new(flow())?, flow().grid, OBSERVED)?,
         unseen(0),
     );
     assert!(

@@ -23,10 +23,7 @@ fn fourth(trajectory: usize, sampling: Sampling) -> Result<Estimate> {
 fn a_briefly_trained_cascade_beats_the_true_solver_with_insertion() -> Result<()> {
     let (grid, truth) = (flow().grid, unseen(0));
     let upsampling = score(Upsampling::new(grid, OBSERVED)?, truth);
-    let solver = score(
-        Insertion::new(Solver::new(&flow())?, grid, OBSERVED)?,
-        truth,
-    );
+    let solver = score(Insertion::new(Solver::new(flow())?, grid, OBSERVED)?, truth);
     let learned = score(
         Insertion::new(
             LearnedForecaster::new(&MODEL, &Backend::cpu())?,

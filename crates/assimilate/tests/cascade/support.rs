@@ -31,7 +31,7 @@ pub fn flow() -> Kraichnan {
 
 fn simulate(trajectories: usize, frames: usize, seed: u64) -> Array4<f32> {
     simulate_array(
-        &flow(),
+        flow(),
         Run {
             trajectories,
             frames,

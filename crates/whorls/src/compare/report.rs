@@ -71,10 +71,16 @@ pub(super) fn tables(benchmark: Benchmark, rows: &[(&Entry, Row)]) -> String {
             cell("rmse_pooled")
         ));
     }
-    format!("{}\n\n{}\n", methods.join("\n"), ablations.join("\n"))
+    let filled = [methods, ablations]
+        .into_iter()
+        .filter(|lines| lines.len() > 2);
+    filled
+        .map(|lines| lines.join("\n") + "\n")
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
-/// Draws the error over time, the spectra, and accuracy against cost.
+/// Draws the error over time and by mode, the spectra, and accuracy against cost.
 pub(super) fn figures(rows: &[(&Entry, Row)], truth: Vec<(f64, f64)>, folder: &Path) -> Result<()> {
     let scored = || {
         rows.iter()
@@ -104,5 +110,28 @@ pub(super) fn figures(rows: &[(&Entry, Row)], truth: Vec<(f64, f64)>, folder: &P
     );
     let spectra = spectra.series(Series::new("Truth", truth).colour(Colour::Grey).thick());
     plot(spectra, &|row| row.spectrum.clone()).save(folder.join("spectra.png"))?;
-    Ok(())
+    let by_mode = LinePlot::new(Axis::log("Wavenumber k"), Axis::log("RMSE of the shell"));
+    // The observed shells hold only rounding.
+    let unobserved = |row: &Row| {
+        row.curve("rmse_by_mode")
+            .into_iter()
+            .filter(|&(_, error)| error > 1e-5 * peak.sqrt())
+            .collect()
+    };
+    plot(by_mode, &unobserved).save(folder.join("modes.png"))?;
+
+    let axes = LinePlot::new(
+        Axis::log("Milliseconds a frame (blue: CPU, red: GPU)"),
+        Axis::log("Mean RMSE"),
+    );
+    let cost = scored().fold(axes, |plot, (entry, row)| {
+        let error = row.score("rmse_mean").unwrap_or(f64::NAN);
+        let colour = if row.hardware == "GPU" {
+            Colour::Vermilion
+        } else {
+            Colour::Blue
+        };
+        plot.point((row.milliseconds, error), entry.label, colour)
+    });
+    Ok(cost.save(folder.join("cost.png"))?)
 }

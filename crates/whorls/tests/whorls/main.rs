@@ -3,5 +3,6 @@
 mod bad_input;
 mod commands;
 mod guided;
+mod methods;
 mod shipped;
 mod support;
