@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::NnError;
 use crate::ops::kernel::{Kernel, launch};
 use crate::ops::mean_square;
-use crate::ops::simd::vectorized;
+use crate::ops::simd::vectorised;
 
 /// The optimiser's settings and its learning-rate schedule.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -84,7 +84,7 @@ impl Kernel<3> for Update {
         let (w, rest) = out.split_at_mut(n);
         let (m, rest) = rest.split_at_mut(n);
         let (v, average) = rest.split_at_mut(n);
-        vectorized(
+        vectorised(
             #[inline(always)]
             || {
                 let rows = w.iter_mut().zip(m).zip(v).zip(average);

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::product::{LANES, add};
-use super::simd::{GRAIN, together, vectorized};
+use super::simd::{GRAIN, together, vectorised};
 
 /// The values in one run of the inner loop: whole pixels, whole vectors, and at least eight vectors.
 fn run_length(channels: usize) -> usize {
@@ -28,7 +28,7 @@ pub(super) fn channel_map<const N: usize, const K: usize>(
     out.par_chunks_mut(share)
         .enumerate()
         .for_each(|(index, out)| {
-            vectorized(
+            vectorised(
                 #[inline(always)]
                 || {
                     for (out, start) in out.chunks_mut(run).zip((index * share..).step_by(run)) {
@@ -63,7 +63,7 @@ pub(super) fn channel_sums<const N: usize, const K: usize, const M: usize>(
     );
     let shares = (0..size.div_ceil(share)).into_par_iter().map(|index| {
         let mut sums = vec![[0.0; M]; run];
-        vectorized(
+        vectorised(
             #[inline(always)]
             || {
                 for start in (index * share..size.min((index + 1) * share)).step_by(run) {

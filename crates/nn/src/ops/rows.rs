@@ -4,7 +4,7 @@ use candle_core::{Result, Tensor, bail};
 use rayon::prelude::*;
 
 use super::kernel::{Kernel, if_tracked, launch};
-use super::simd::{GRAIN, for_each_row, vectorized};
+use super::simd::{GRAIN, for_each_row, vectorised};
 
 /// The mean of `x²` over every axis but the first `kept`.
 pub fn mean_square(x: &Tensor, kept: usize) -> Result<Tensor> {
@@ -40,7 +40,7 @@ impl Kernel<1> for MeanSquare {
             .for_each(|(out, row)| {
                 // Separate sums vectorise, and each gathers less rounding error.
                 let mut sums = [0.0f32; 256];
-                vectorized(
+                vectorised(
                     #[inline(always)]
                     || {
                         for chunk in row.chunks(sums.len()) {

@@ -4,7 +4,7 @@ use candle_core::{Result, Tensor, bail};
 use rayon::prelude::*;
 
 use super::kernel::{Kernel, launch, unpack};
-use super::simd::{for_each_row, map, sigmoid, vectorized};
+use super::simd::{for_each_row, map, sigmoid, vectorised};
 
 /// `x · sigmoid(x)`, elementwise.
 pub fn silu(x: &Tensor) -> Result<Tensor> {
@@ -147,7 +147,7 @@ impl Kernel<3> for ModulatedSiluGradient {
             let inputs = x[sample * size..]
                 .chunks(run)
                 .zip(grad[sample * size..].chunks(run));
-            vectorized(
+            vectorised(
                 #[inline(always)]
                 || {
                     for (by_x, (x, grad)) in by_x.chunks_mut(run).zip(inputs) {

@@ -1,15 +1,10 @@
 //! Run-time vectorisation and work splitting for pointwise loops.
 
 use rayon::prelude::*;
+pub(crate) use whorls_spectral::lines::vectorised;
 
 /// The number of values below which handing work to another thread costs more than it saves.
 pub(crate) const GRAIN: usize = 1 << 15;
-
-/// Compiles `work` for the widest vectors of this processor. Mark the closure `#[inline(always)]`.
-#[inline(always)]
-pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
-    pulp::Arch::new().dispatch(work)
-}
 
 /// Calls `work(index, row)` on each row of `out`, vectorised and in parallel.
 /// Mark the closure `#[inline(always)]`.
@@ -22,7 +17,7 @@ pub(crate) fn for_each_row<T: Send>(
         .with_min_len(GRAIN.div_ceil(length))
         .enumerate()
         .for_each(|(index, row)| {
-            vectorized(
+            vectorised(
                 #[inline(always)]
                 || work(index, row),
             )

@@ -48,7 +48,7 @@ fn describe(
 ) -> String {
     let figure = |name, value: Option<f64>| {
         value
-            .map(|value| format!(", {name} {}", rounded(value)))
+            .map(|value| format!(", {name} {value:.2e}"))
             .unwrap_or_default()
     };
     let (loss, score) = (
@@ -60,10 +60,4 @@ fn describe(
         progress.steps,
         FormattedDuration(remaining)
     )
-}
-
-/// Three significant digits, whatever the data's units.
-fn rounded(value: f64) -> String {
-    let decimals = (2.0 - value.abs().log10().floor()).clamp(0.0, 20.0) as usize;
-    format!("{value:.decimals$}")
 }
