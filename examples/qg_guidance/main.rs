@@ -51,10 +51,10 @@ struct Args {
     #[arg(long, value_enum, value_delimiter = ',', default_values_t = Row::value_variants().to_vec())]
     methods: Vec<Row>,
     /// The constant C of scalar DPS, with the paper's floor of 1e-4
-    #[arg(long, default_value_t = 2e-5)]
+    #[arg(long, default_value_t = 1e-5)]
     dps_c: f64,
     /// C and the floor of scalar DPS, when both may be tuned
-    #[arg(long, num_args = 2, value_names = ["C", "FLOOR"], default_values_t = [2e-5, 1.6e-6], action = clap::ArgAction::Set)]
+    #[arg(long, num_args = 2, value_names = ["C", "FLOOR"], default_values_t = [1e-5, 4e-7], action = clap::ArgAction::Set)]
     dps_both: Vec<f64>,
     /// Only search for the best of those, from the values given. Use frames that will not be scored
     #[arg(long)]
@@ -73,6 +73,7 @@ enum Row {
     Sdedit,
     Dps,
     DpsBoth,
+    Stationary,
     Matrix,
     Krylov,
     LowRank,
@@ -88,6 +89,7 @@ impl Row {
             Self::Sdedit => ("SDEdit", Method::SDEDIT),
             Self::Dps => ("Scalar DPS", paper),
             Self::DpsBoth => ("Scalar DPS, low floor", both),
+            Self::Stationary => ("Matrix, stationary", Method::Matrix(Weight::Stationary)),
             Self::Matrix => ("Matrix", Method::MATRIX),
             Self::Krylov => (
                 "Matrix, 2 iterations",

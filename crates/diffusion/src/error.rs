@@ -30,7 +30,7 @@ pub enum DiffusionError {
     },
     /// A sample left the range of the data.
     #[error(
-        "sampling diverged at the noise level σ/α = {0:.3}; weaken the guidance (for scalar DPS, raise C)"
+        "sampling diverged at the noise level σ/α = {0:.3}; weaken the guidance (for scalar DPS, raise C or the floor)"
     )]
     Diverged(f64),
     /// A Gaussian model refused its input.

@@ -3,8 +3,8 @@
 use ndarray::{Array2, Array3, ArrayView2, Axis};
 use rayon::prelude::*;
 use whorls_diffusion::{
-    ClassifierFree, Denoiser, FlowMatching, MatrixGuidance, MemberNoise, PredictorCorrector,
-    ReverseSde, ScalarGuidance, VpSchedule, from_columns, to_columns,
+    ClassifierFree, Denoiser, DiffusionError, FlowMatching, MatrixGuidance, MemberNoise,
+    PredictorCorrector, ReverseSde, ScalarGuidance, VpSchedule, from_columns, to_columns,
 };
 use whorls_io::FrameIndex;
 use whorls_nn::candle::{DType, Tensor};
@@ -20,6 +20,9 @@ use crate::{Climate, GuidanceError, Method, PriorConfig, Reading, Result, Sample
 const CPU_BATCH: usize = 4;
 /// Grid points that a GPU samples together.
 const GPU_POINTS: usize = 1 << 20;
+
+/// How many times larger than both the climate and its observation a sound member can be.
+const PLAUSIBLE: f64 = 4.0;
 
 /// A model's network on a device, set to one case. As a [`Denoiser`] it is the unconditional prior.
 pub struct Prior {
@@ -204,11 +207,8 @@ impl Prior {
                 NnError::check("the floor of the DPS variance", floor, 0.0..=1e6)?;
                 // The paper's misfit is a mean over all blocks, seen or not.
                 let blocks = reading.seen.len() as f64;
-                integrate(
-                    &ScalarGuidance::new(self, evidence, blocks * floor, blocks * c)?,
-                    noise(streams),
-                    sampling,
-                )?
+                let guided = ScalarGuidance::new(self, evidence, blocks * floor, blocks * c)?;
+                integrate(&guided, noise(streams), sampling)?
             }
             Method::Conditional => integrate(&conditional, noise(streams), sampling)?,
             Method::ClassifierFree { weight } => integrate(
@@ -222,7 +222,12 @@ impl Prior {
                 sampling,
             )?,
         };
-        Ok(to_columns(&samples)?)
+        match sampling.method {
+            Method::Dps { .. } | Method::Matrix(_) => {
+                check_plausible(to_columns(&samples)?, &reading.values)
+            }
+            _ => Ok(to_columns(&samples)?),
+        }
     }
 }
 
@@ -234,7 +239,10 @@ fn integrate(
     let steps = sampling.steps;
     Ok(match sampling.sampler {
         Sampler::ReverseSde => {
-            ReverseSde::new(steps, [0.01, 100.0])?.sample(denoiser, &mut noise)?
+            let sampler = ReverseSde::new(steps, [0.01, 100.0])?;
+            sampler
+                .with_mixing(sampling.mixing)?
+                .sample(denoiser, &mut noise)?
         }
         Sampler::PredictorCorrector => {
             let sampler = PredictorCorrector::new(VpSchedule::Cosine, steps)?;
@@ -244,4 +252,15 @@ fn integrate(
         }
         Sampler::FlowMatching => FlowMatching::new(steps)?.sample(denoiser, &noise.draw()?)?,
     })
+}
+
+/// Guidance can turn unstable without reaching the sampler's own bound.
+fn check_plausible(anomalies: Matrix, observed: &Matrix) -> Result<Matrix> {
+    for (x, y) in anomalies.column_iter().zip(observed.column_iter()) {
+        let expected = (y.norm_squared() / y.len().max(1) as f64).max(1.0);
+        if x.norm_squared() / x.len() as f64 > PLAUSIBLE.powi(2) * expected {
+            return Err(DiffusionError::Diverged(0.0).into());
+        }
+    }
+    Ok(anomalies)
 }

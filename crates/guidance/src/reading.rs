@@ -6,7 +6,7 @@ use whorls_nn::NnError;
 use whorls_theory::{Matrix, StationaryProblem};
 
 use crate::operator::Blocks;
-use crate::{Climate, GuidanceError, Result};
+use crate::{Climate, GuidanceError, PriorConfig, Result};
 
 /// The observation error that is always allowed for, relative to the climate's deviation.
 pub(crate) const LEAST_ERROR: f64 = 1e-3;
@@ -42,7 +42,13 @@ impl Reading {
         let blocks = Blocks::new(climate.covariance.grid(), scale)?;
         let means = blocks.means(observation)?;
         let seen = means.map(|mean| !mean.is_nan());
-        let sensor = blocks.sensor()?.at(blocks.corners(seen.view()))?;
+        let corners = blocks.corners(seen.view());
+        NnError::check(
+            "the number of observed blocks",
+            corners.len(),
+            0..=PriorConfig::MAX_BLOCKS,
+        )?;
+        let sensor = blocks.sensor()?.at(corners)?;
 
         let mean = climate.mean.iter().map(|&x| f64::from(x));
         let expected = sensor.apply(&Matrix::from_iterator(climate.mean.len(), 1, mean))?;

@@ -41,8 +41,8 @@ impl Method {
     };
     /// Classifier-free guidance with the paper's setting.
     pub const CLASSIFIER_FREE: Self = Self::ClassifierFree { weight: 1.25 };
-    /// Matrix guidance with the default weight.
-    pub const MATRIX: Self = Self::Matrix(Weight::Stationary);
+    /// Matrix guidance with one Krylov iteration, which costs no more than none.
+    pub const MATRIX: Self = Self::Matrix(Weight::Krylov { iterations: 1 });
 }
 
 /// What integrates the diffusion.
@@ -66,6 +66,8 @@ pub struct Sampling {
     pub sampler: Sampler,
     /// The sampler's steps.
     pub steps: usize,
+    /// How fast [`Sampler::ReverseSde`] renews its noise.
+    pub mixing: f64,
     /// Draws for each frame, from 1 to [`Self::MAX_MEMBERS`].
     pub members: usize,
     /// The seed of every member.
@@ -88,10 +90,17 @@ impl Sampling {
             Method::Matrix(_) => (Sampler::ReverseSde, 64),
             _ => (Sampler::ReverseSde, 48),
         };
+        // Fast mixing forgets the errors of approximate guidance. The stationary weight can
+        // overshoot, and then the same mixing feeds an oscillation.
+        let mixing = match method {
+            Method::Matrix(Weight::Krylov { .. } | Weight::LowRank { .. }) => 6.0,
+            _ => 1.0,
+        };
         Self {
             method,
             sampler,
             steps,
+            mixing,
             members,
             seed: Seed::new(0),
             error: 0.0,

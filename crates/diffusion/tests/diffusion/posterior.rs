@@ -18,8 +18,12 @@ type Sampler = fn(&dyn Denoiser, std::ops::Range<u64>) -> Result<Tensor, Diffusi
 
 const SDE: Sampler =
     |d, members| ReverseSde::new(64, [0.005, 30.0])?.sample(&d, &mut noise(members, &[5]));
-const SAMPLERS: [(&str, Sampler); 5] = [
+const SAMPLERS: [(&str, Sampler); 6] = [
     ("reverse SDE", SDE),
+    ("reverse SDE, mixing fast", |d, members| {
+        let sampler = ReverseSde::new(64, [0.01, 100.0])?.with_mixing(6.0)?;
+        sampler.sample(&d, &mut noise(members, &[5]))
+    }),
     ("flow matching", |d, members| {
         FlowMatching::new(64)?.sample(&d, &noise(members, &[5]).draw()?)
     }),
@@ -106,7 +110,7 @@ fn scalar_dps_with_too_small_a_c_says_that_it_diverged() {
         1e-6,
     )
     .unwrap();
-    for (name, sampler) in &SAMPLERS[..4] {
+    for (name, sampler) in &SAMPLERS[..5] {
         let message = sampler(&guided, 0..3).unwrap_err().to_string();
         assert!(
             message.contains("diverged") && message.contains("raise C"),

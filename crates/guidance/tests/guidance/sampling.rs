@@ -40,6 +40,7 @@ fn conditional_and_matrix_sampling_give_the_gaussian_posterior() {
         (Method::Conditional, Sampler::ReverseSde, 1.0),
         (Method::Conditional, Sampler::FlowMatching, 0.0),
         (Method::MATRIX, Sampler::ReverseSde, 0.0),
+        (Method::Matrix(Weight::Stationary), Sampler::ReverseSde, 0.0),
         (
             Method::Matrix(Weight::Krylov { iterations: 2 }),
             Sampler::FlowMatching,
@@ -219,4 +220,30 @@ fn bad_observations_and_settings_are_refused() {
     ] {
         assert_refused(prior.sample(good.view(), &sampling), cause);
     }
+}
+
+#[test]
+fn scalar_dps_is_sound_or_says_that_it_diverged() {
+    let prior = prior(0.5);
+    let (observation, mut diverged) = (observation(&prior), 0);
+    for step in 0..40 {
+        let method = Method::Dps {
+            c: 1e-3 * 0.85f64.powi(step),
+            floor: 0.0,
+        };
+        match prior.sample(observation.view(), &Sampling::new(method, 1)) {
+            Ok(member) => {
+                let size = f64::from(rms((member - prior.climate().mean()).view()));
+                assert!(
+                    size < 6.0 * prior.climate().deviation(),
+                    "{method:?}: {size}"
+                );
+            }
+            refused => {
+                assert_refused(refused, "diverged");
+                diverged += 1;
+            }
+        }
+    }
+    assert!((1..40).contains(&diverged), "{diverged}");
 }

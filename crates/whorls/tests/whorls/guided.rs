@@ -39,13 +39,14 @@ fn every_guidance_samples_a_gappy_observation() {
     let samples = [
         " --steps 4",
         " --steps 4 --seed 1",
+        " --steps 4 --mixing 0",
         " --steps 4 --obs-error 0.3",
         " --steps 4 --sampler flow",
         " --steps 4 --guidance cfg",
         " --steps 4 --guidance sdedit",
         " --steps 4 --guidance dps --dps-c 0.1",
         " --steps 4 --guidance matrix",
-        " --steps 4 --guidance matrix --iterations 2",
+        " --steps 4 --guidance matrix --iterations 0",
         " --steps 4 --guidance matrix --rank 1",
         " --guidance gaussian",
     ]
@@ -129,6 +130,10 @@ fn mistakes_get_one_line_and_leave_no_file() {
         ("sample obs.npy --model obs.npy", "not a safetensors"),
         ("sample half.npy --model qg-eddy-1e4", "32×32"),
         (&format!("{sample} --members 0"), "members"),
+        (
+            &format!("{sample} --guidance matrix --scale 1"),
+            "observed blocks",
+        ),
         (&format!("{sample} --dps-c 1"), "no use for --dps-c"),
         (
             &format!("{sample} --members 1 --guidance dps --dps-c 1e-9"),

@@ -47,7 +47,7 @@ struct MethodArgs {
     /// How the observation enters [default: conditional, or matrix for an unconditional prior]
     #[arg(long, value_enum)]
     guidance: Option<Guidance>,
-    /// For matrix, refine the weight by this many Krylov iterations
+    /// For matrix, the Krylov iterations that refine the stationary weight [default: 1]
     #[arg(long, conflicts_with = "rank")]
     iterations: Option<usize>,
     /// For matrix, refine the weight along this many leading directions
@@ -71,6 +71,9 @@ struct MethodArgs {
     /// The sampler's steps [default: 48 for conditional and cfg, and otherwise 64]
     #[arg(long)]
     steps: Option<usize>,
+    /// For sde, how fast the noise is renewed [default: 6 for a refined matrix weight, and otherwise 1]
+    #[arg(long)]
+    mixing: Option<f64>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -115,10 +118,10 @@ impl MethodArgs {
         };
         match &mut method {
             Method::Matrix(weight) => {
-                let krylov = self
-                    .iterations
-                    .take()
-                    .map(|iterations| Weight::Krylov { iterations });
+                let krylov = self.iterations.take().map(|iterations| match iterations {
+                    0 => Weight::Stationary,
+                    _ => Weight::Krylov { iterations },
+                });
                 let low_rank = self.rank.take().map(|rank| Weight::LowRank { rank });
                 *weight = krylov.or(low_rank).unwrap_or(*weight);
             }
@@ -130,6 +133,12 @@ impl MethodArgs {
             Method::SdEdit { start } => set(start, &mut self.sdedit_start),
             Method::Conditional | Method::Gaussian => {}
         }
+        let usual = Sampling::new(method, members);
+        let sampler = self.sampler.map_or(usual.sampler, |name| match name {
+            SamplerName::Sde => Sampler::ReverseSde,
+            SamplerName::Pc => Sampler::PredictorCorrector,
+            SamplerName::Flow => Sampler::FlowMatching,
+        });
         let has_own_sampler = matches!(method, Method::SdEdit { .. } | Method::Gaussian);
         let unused = [
             (
@@ -147,18 +156,18 @@ impl MethodArgs {
                 method == Method::Gaussian && self.steps.is_some(),
                 "--steps",
             ),
+            (
+                (has_own_sampler || sampler != Sampler::ReverseSde) && self.mixing.is_some(),
+                "--mixing",
+            ),
         ];
         if let Some((_, option)) = unused.into_iter().find(|&(left, _)| left) {
-            return Err(format!("this --guidance has no use for {option}").into());
+            return Err(format!("this method has no use for {option}").into());
         }
-        let usual = Sampling::new(method, members);
         Ok(Sampling {
-            sampler: self.sampler.map_or(usual.sampler, |name| match name {
-                SamplerName::Sde => Sampler::ReverseSde,
-                SamplerName::Pc => Sampler::PredictorCorrector,
-                SamplerName::Flow => Sampler::FlowMatching,
-            }),
+            sampler,
             steps: self.steps.unwrap_or(usual.steps),
+            mixing: self.mixing.unwrap_or(usual.mixing),
             ..usual
         })
     }
