@@ -1,1 +1,5 @@
-//! Learned and physical distances between fields.
+//! Distances between fields, scores of ensembles, and benchmarks of both.
+//!
+//! This is the crate `whorls-distances`. Start from [`Metric`] and [`Distance`].
+
+pub use whorls_distances::*;

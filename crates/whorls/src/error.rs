@@ -32,6 +32,9 @@ pub enum Error {
     /// From a score or a figure.
     #[error(transparent)]
     Eval(#[from] crate::eval::EvalError),
+    /// From a distance, its weights or its benchmarks.
+    #[error(transparent)]
+    Distance(#[from] crate::distances::DistanceError),
     /// A model is neither shipped nor a file.
     #[error("there is no model file {name:?}; the shipped models are: {shipped}")]
     NoSuchModel {

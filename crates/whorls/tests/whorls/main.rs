@@ -4,5 +4,6 @@ mod bad_input;
 mod commands;
 mod guided;
 mod methods;
+mod metrics;
 mod shipped;
 mod support;

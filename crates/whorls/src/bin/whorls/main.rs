@@ -11,6 +11,7 @@ mod progress;
 mod sample;
 mod simulate;
 mod train;
+mod train_metric;
 mod train_prior;
 
 use std::process::ExitCode;
@@ -44,6 +45,8 @@ enum Command {
     Sample(sample::Args),
     /// Score an estimate against the truth
     Evaluate(evaluate::Args),
+    /// Train the QG-SSL distance on your own trajectories
+    TrainMetric(train_metric::Args),
     /// Compare every method on one benchmark
     Compare(compare::Args),
 }
@@ -57,6 +60,7 @@ fn main() -> ExitCode {
         Command::Assimilate(args) => assimilate::run(args),
         Command::Sample(args) => sample::run(args),
         Command::Evaluate(args) => evaluate::run(args),
+        Command::TrainMetric(args) => train_metric::run(args),
         Command::Compare(args) => compare::run(args),
     };
     match result {

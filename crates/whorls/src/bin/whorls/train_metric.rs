@@ -1,0 +1,143 @@
+//! `whorls train-metric`.
+
+use std::path::PathBuf;
+
+use whorls::assimilate::Checkpoint;
+use whorls::distances::{LossWeights, SslRecipe, train_ssl};
+use whorls::io::{check_writable, read_fields};
+use whorls::{Budget, Seed, files};
+
+use crate::options::Compute;
+use crate::progress;
+
+/// A stopped run leaves OUT.checkpoint, and the same command continues from it.
+#[derive(clap::Args)]
+pub struct Args {
+    /// True fields on one grid, a .npy file for each flow
+    #[arg(required = true)]
+    truth: Vec<PathBuf>,
+    /// The size of the encoder, and the defaults of the options below
+    #[arg(long, value_enum, default_value = "compact")]
+    preset: Preset,
+    /// How long to train
+    #[arg(long, default_value_t = 30.0)]
+    minutes: f64,
+    /// Train for this many steps instead, which makes the result reproducible
+    #[arg(long, conflicts_with = "minutes")]
+    steps: Option<u64>,
+    /// The seed of the initial weights and the batches
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Pairs of frames in a step [default: the preset's at 64×64, and fewer on larger grids]
+    #[arg(long)]
+    batch: Option<usize>,
+    /// The peak learning rate
+    #[arg(long)]
+    learning_rate: Option<f64>,
+    /// The frames from the present field to the future one
+    #[arg(long)]
+    lead: Option<usize>,
+    /// Fields are rolled by random multiples of this many points
+    #[arg(long)]
+    roll_step: Option<usize>,
+    /// The share of examples that the student sees whole
+    #[arg(long)]
+    unmasked: Option<f64>,
+    /// MASKED,FUTURE,GLOBAL,TRANSLATION,VARIANCE,COVARIANCE,NEIGHBOURHOOD
+    #[arg(long, value_delimiter = ',')]
+    loss_weights: Option<Vec<f64>>,
+    #[command(flatten)]
+    compute: Compute,
+    /// The encoder file to write
+    #[arg(long)]
+    out: PathBuf,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Preset {
+    /// The shipped encoder, of 0.45 M parameters
+    Compact,
+    /// The guidance report's, of 9 M parameters
+    Report,
+}
+
+impl Args {
+    /// The recipe for frames of this many `points`.
+    fn recipe(&self, points: usize) -> crate::Result<SslRecipe> {
+        let budget = self
+            .steps
+            .map_or(Budget::Minutes(self.minutes), Budget::Steps);
+        let mut recipe = match self.preset {
+            Preset::Compact => SslRecipe::compact(budget),
+            Preset::Report => SslRecipe::report(budget),
+        };
+        recipe.seed = Seed::new(self.seed);
+        recipe.batch = self
+            .batch
+            .unwrap_or((recipe.batch * 64 * 64 / points).clamp(8, recipe.batch));
+        recipe.optimizer.learning_rate =
+            self.learning_rate.unwrap_or(recipe.optimizer.learning_rate);
+        recipe.lead = self.lead.unwrap_or(recipe.lead);
+        recipe.roll_step = self.roll_step.unwrap_or(recipe.roll_step);
+        recipe.unmasked = self.unmasked.unwrap_or(recipe.unmasked);
+        if let Some(weights) = &self.loss_weights {
+            let [
+                masked,
+                future,
+                global,
+                translation,
+                variance,
+                covariance,
+                neighbourhood,
+            ] = weights[..]
+            else {
+                return Err(
+                    format!("--loss-weights has {} values; give seven", weights.len()).into(),
+                );
+            };
+            recipe.weights = LossWeights {
+                masked,
+                future,
+                global,
+                translation,
+                variance,
+                covariance,
+                neighbourhood,
+            };
+        }
+        Ok(recipe)
+    }
+}
+
+pub fn run(args: Args) -> crate::Result {
+    args.truth
+        .iter()
+        .try_for_each(|truth| files::check_distinct(truth, &args.out))?;
+    check_writable(&args.out)?;
+    let backend = args.compute.open()?;
+    let flows = args
+        .truth
+        .iter()
+        .map(read_fields)
+        .collect::<Result<Vec<_>, _>>()?;
+    let flows: Vec<_> = flows.iter().map(|flow| flow.view()).collect();
+    let (_, _, ny, nx) = flows[0].dim();
+    let checkpoint = Checkpoint::new(args.out.with_added_extension("checkpoint"));
+    let model = train_ssl(
+        &flows,
+        &args.recipe(ny * nx)?,
+        &backend,
+        Some(&checkpoint),
+        progress::training()?,
+    )?;
+    model.save(&args.out)?;
+    if checkpoint.path.exists() {
+        std::fs::remove_file(&checkpoint.path)?;
+    }
+    eprintln!(
+        "wrote {:?}, with {} parameters",
+        args.out,
+        model.parameter_count()
+    );
+    Ok(())
+}
