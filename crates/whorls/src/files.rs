@@ -89,13 +89,25 @@ pub fn train(
     interval: Duration,
     report: impl FnMut(Report) -> ControlFlow<()>,
 ) -> Result<Model> {
+    with_checkpoint(out, interval, |checkpoint| {
+        let model = crate::train(frames, recipe, backend, Some(checkpoint), report)?;
+        model.save(out)?;
+        Ok(model)
+    })
+}
+
+/// Gives `train`, which must write `out`, a checkpoint beside that file, and deletes it afterwards.
+pub fn with_checkpoint<M>(
+    out: &Path,
+    interval: Duration,
+    train: impl FnOnce(&Checkpoint) -> Result<M>,
+) -> Result<M> {
     check_writable(out)?;
     let checkpoint = Checkpoint {
         path: out.with_added_extension("checkpoint"),
         interval,
     };
-    let model = crate::train(frames, recipe, backend, Some(&checkpoint), report)?;
-    model.save(out)?;
+    let model = train(&checkpoint)?;
     if checkpoint.path.exists() {
         std::fs::remove_file(&checkpoint.path)
             .map_err(|error| IoError::new(&checkpoint.path, error))?;

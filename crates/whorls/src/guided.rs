@@ -8,10 +8,10 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::assimilate::{Checkpoint, Report};
-use crate::files::check_distinct;
+use crate::assimilate::Report;
+use crate::files::{check_distinct, with_checkpoint};
 use crate::guidance::{self, Case, Prior, PriorModel, PriorRecipe, QgOperator, Sampling};
-use crate::io::{FieldReader, FieldWriter, FrameIndex, IoError, Layout, check_writable};
+use crate::io::{FieldReader, FieldWriter, FrameIndex, Layout};
 use crate::{Backend, Error, ObservationOperator, Result};
 
 /// The members, over all frames, that are held in memory before they are written.
@@ -71,18 +71,11 @@ pub fn train(
     interval: Duration,
     report: impl FnMut(Report) -> ControlFlow<()>,
 ) -> Result<PriorModel> {
-    check_writable(out)?;
-    let checkpoint = Checkpoint {
-        path: out.with_added_extension("checkpoint"),
-        interval,
-    };
-    let model = guidance::train(cases, recipe, backend, Some(&checkpoint), report)?;
-    model.save(out)?;
-    if checkpoint.path.exists() {
-        std::fs::remove_file(&checkpoint.path)
-            .map_err(|error| IoError::new(&checkpoint.path, error))?;
-    }
-    Ok(model)
+    with_checkpoint(out, interval, |checkpoint| {
+        let model = guidance::train(cases, recipe, backend, Some(checkpoint), report)?;
+        model.save(out)?;
+        Ok(model)
+    })
 }
 
 /// Draws members for each frame of `observations` into `out`, on a new first axis.

@@ -74,8 +74,8 @@ impl Weights {
 #[derive(Clone, Copy)]
 pub(super) enum Kind {
     Upsample,
-    /// A model's own filter, with this many members, if any.
-    Model(Weights, Option<usize>),
+    /// A model's own filter.
+    Model(Weights),
     /// A classical filter, over the solver or a learned forecaster.
     Filter(fn(Dynamics) -> Method, Option<Weights>),
     /// The paper's model with other settings, on the shorter stretch of the ablations.
@@ -98,7 +98,7 @@ impl Entry {
         match self.kind {
             Kind::Upsample => None,
             Kind::Filter(_, weights) => weights,
-            Kind::Model(weights, _) | Kind::Every(weights, _) => Some(weights),
+            Kind::Model(weights) | Kind::Every(weights, _) => Some(weights),
             Kind::Ablation(_) => Some(Weights::Paper),
         }
     }
@@ -115,10 +115,7 @@ impl Entry {
             (Kind::Filter(method, _), Some(model)) => {
                 method(Dynamics::Learned(model.into())).into()
             }
-            (Kind::Model(_, members), Some(model)) => Estimator {
-                members,
-                ..own(model)
-            },
+            (Kind::Model(_), Some(model)) => own(model),
             (Kind::Every(_, every), Some(model)) => Estimator {
                 every,
                 ..own(model)
@@ -139,18 +136,17 @@ pub(super) const ENTRIES: &[Entry] = {
     &[
         row("upsample", "Upsampling", Upsample, ["0.335", "0.0849"]),
         row("forecast", "FNO alone", Filter(Method::Forecast, Some(Paper)), ["2.57", "diverges"]),
-        row("edsr", "EDSR", Model(Edsr, None), ["", "0.0214"]),
-        row("one-shot", "One-shot diffusion", Model(OneShot, None), ["0.353", "0.00278"]),
-        row("paper", "Iterative refinement", Model(Paper, None), ["0.184", "0.00436"]),
-        row("per-level", "Refinement, a corrector a level", Model(PerLevel, None), ["", ""]),
+        row("edsr", "EDSR", Model(Edsr), ["", "0.0214"]),
+        row("one-shot", "One-shot diffusion", Model(OneShot), ["0.353", "0.00278"]),
+        row("paper", "Iterative refinement", Model(Paper), ["0.184", "0.00436"]),
+        row("per-level", "Per-level correctors", Model(PerLevel), ["", ""]),
         row("enkf-fno", "EnKF, FNO", Filter(Method::Enkf, Some(Paper)), ["", ""]),
         row("enkf", "EnKF, solver", Filter(Method::Enkf, None), ["", ""]),
         row("insertion", "Insertion, solver", Filter(Method::Insertion, None), ["", ""]),
         row("insertion-learned", "Insertion, gated", Filter(Method::Insertion, Some(Default)), ["", ""]),
         row("letkf", "LETKF, solver", Filter(Method::Letkf, None), ["", ""]),
         row("letkf-learned", "LETKF, gated", Filter(Method::Letkf, Some(Default)), ["", ""]),
-        row("default", "Whorls", Model(Default, None), ["", ""]),
-        row("members", "Whorls, 4 members", Model(Default, Some(4)), ["", ""]),
+        row("default", "Whorls", Model(Default), ["", ""]),
         row("ablation-none", "All levels, posterior passed up", Ablation(|_| {}), ["0.184", "0.0053"]),
         row("ablation-depth-2", "Two levels", Ablation(|r| r.depth = Some(2)), ["0.264", ""]),
         row("ablation-depth-1", "One level", Ablation(|r| r.depth = Some(1)), ["0.283", ""]),

@@ -124,14 +124,18 @@ pub(super) fn figures(rows: &[(&Entry, Row)], truth: Vec<(f64, f64)>, folder: &P
         Axis::log("Milliseconds a frame (blue: CPU, red: GPU)"),
         Axis::log("Mean RMSE"),
     );
-    let cost = scored().fold(axes, |plot, (entry, row)| {
-        let error = row.score("rmse_mean").unwrap_or(f64::NAN);
-        let colour = if row.hardware == "GPU" {
-            Colour::Vermilion
-        } else {
-            Colour::Blue
-        };
-        plot.point((row.milliseconds, error), entry.label, colour)
-    });
+    // A free forecast is far off the scale.
+    let cost =
+        scored()
+            .filter(|(entry, _)| entry.key != "forecast")
+            .fold(axes, |plot, (entry, row)| {
+                let error = row.score("rmse_mean").unwrap_or(f64::NAN);
+                let colour = if row.hardware == "GPU" {
+                    Colour::Vermilion
+                } else {
+                    Colour::Blue
+                };
+                plot.point((row.milliseconds, error), entry.label, colour)
+            });
     Ok(cost.save(folder.join("cost.png"))?)
 }

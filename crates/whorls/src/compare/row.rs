@@ -105,13 +105,13 @@ impl Row {
     }
 }
 
-/// The mean spectrum of every fifth frame of the first member.
+/// The mean spectrum of every fifth frame.
 pub(super) fn spectrum(fields: &FieldReader) -> Result<Vec<(f64, f64)>> {
     let layout = fields.layout();
     let mut spectra = MeanSpectra::new(Grid::new(layout.ny, layout.nx)?);
     for index in layout
         .indices()
-        .filter(|index| index.member == 0 && index.time % 5 == layout.frames.min(5) - 1)
+        .filter(|index| index.time % 5 == layout.frames.min(5) - 1)
     {
         spectra.add(fields.read(index)?.view())?;
     }
