@@ -38,5 +38,6 @@ pub use model::{
 };
 pub use observation::{ObservationOperator, Truncation};
 pub use train::{
-    Checkpoint, Course, Pose, Preset, Provenance, Recipe, Report, Symmetry, Trained, train,
+    Checkpoint, Course, Pose, Preset, Provenance, Recipe, Report, Symmetry, Trained, fine_tune,
+    train,
 };

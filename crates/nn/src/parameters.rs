@@ -177,6 +177,13 @@ impl Parameters {
             .try_for_each(|(_, var, part)| var.set(&part?))
     }
 
+    /// Overwrites every tensor with the array of its name.
+    pub fn load(&self, arrays: &Arrays, backend: &Backend) -> Result<()> {
+        self.iter().try_for_each(|(name, var)| {
+            Ok(var.set(&backend.upload(stored(arrays, name, var.dims())?.view())?)?)
+        })
+    }
+
     /// A vector laid out as by [`Self::flatten`], as named arrays.
     pub fn name(&self, flat: &Tensor) -> candle_core::Result<Arrays> {
         let flat = flat.to_device(&candle_core::Device::Cpu)?;

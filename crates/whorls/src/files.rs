@@ -10,7 +10,7 @@ use std::time::Duration;
 use ndarray::{Array3, ArrayView4};
 use rayon::prelude::*;
 
-use crate::assimilate::{Checkpoint, Report};
+use crate::assimilate::{Checkpoint, Report, fine_tune};
 use crate::io::{FieldReader, FieldWriter, FrameIndex, IoError, Layout, check_writable};
 use crate::pde::{FlowConfig, Run};
 use crate::{
@@ -77,11 +77,12 @@ pub fn observe(
     Ok(writer.finish()?)
 }
 
-/// Trains a model on `frames` and saves it to `out`.
+/// Trains a model on `frames`, or fine-tunes `start`, and saves it to `out`.
 ///
 /// Every `interval` the run saves itself to `out` with `.checkpoint` added. It continues from that
 /// file if it is there, and deletes it at the end.
 pub fn train(
+    start: Option<&Model>,
     frames: ArrayView4<f32>,
     recipe: &Recipe,
     backend: &Backend,
@@ -90,7 +91,10 @@ pub fn train(
     report: impl FnMut(Report) -> ControlFlow<()>,
 ) -> Result<Model> {
     with_checkpoint(out, interval, |checkpoint| {
-        let model = crate::train(frames, recipe, backend, Some(checkpoint), report)?;
+        let model = match start {
+            None => crate::train(frames, recipe, backend, Some(checkpoint), report)?,
+            Some(start) => fine_tune(start, frames, recipe, backend, Some(checkpoint), report)?,
+        };
         model.save(out)?;
         Ok(model)
     })

@@ -24,7 +24,7 @@ pub use self::recipe::{Preset, Provenance, Recipe};
 pub(crate) use self::survey::square_cells;
 pub use self::symmetry::{Pose, Symmetry};
 use crate::observation::coarsen;
-use crate::{Model, ModelConfig, Networks, Result};
+use crate::{AssimilateError, Model, ModelConfig, Networks, Result};
 
 /// Trains a model on true `frames`, `[trajectory, time, y, x]`, evenly spaced in time.
 ///
@@ -79,19 +79,61 @@ pub fn train(
         } => (paper::train(&mut run, networks, input_noise)?, Vec::new()),
         Preset::Edsr(network) => (paper::train_edsr(&mut run, network)?, Vec::new()),
     };
-    let provenance = Provenance {
-        recipe: recipe.clone(),
-        data_shape: frames.dim().into(),
-        device: backend.kind(),
-        symmetries,
-        stages: run.stages,
+    Ok(run.finish(config, symmetries, None))
+}
+
+/// Trains the corrector of a default `model` further, on `frames` of the same flow.
+///
+/// The forecaster, the scales and the sizes stay those of the model, whatever the `recipe` says of
+/// them. The rest is as in [`train`].
+pub fn fine_tune(
+    model: &Model,
+    frames: ArrayView4<f32>,
+    recipe: &Recipe,
+    backend: &Backend,
+    checkpoint: Option<&Checkpoint>,
+    mut report: impl FnMut(Report) -> ControlFlow<()>,
+) -> Result<Model> {
+    let ((trajectories, times, ny, nx), config) = (frames.dim(), &model.config);
+    let (Networks::Bands(networks), Some(earlier)) = (&config.networks, &model.provenance) else {
+        return Err(AssimilateError::Unsuited(
+            "only a model of the default preset can be fine-tuned".into(),
+        ));
     };
-    Ok(Model {
-        config,
-        scales: data.scales.clone(),
-        provenance: Some(provenance),
-        weights: run.weights,
-    })
+    config.grid.check_shape((ny, nx))?;
+    if recipe.observed != config.observed {
+        return Err(AssimilateError::WrongGrid {
+            found: recipe.observed,
+            expected: config.observed,
+        });
+    }
+    let recipe = &Recipe {
+        preset: earlier.recipe.preset.clone(),
+        ..recipe.clone()
+    };
+    recipe.check()?;
+    survey::check_finite(frames)?;
+    let data = Dataset {
+        frames: frames.view(),
+        split: Split::new(trajectories, times)?,
+        scales: model.scales.clone(),
+        backend,
+    };
+    let course = Course::open(&(recipe, earlier), &[frames], checkpoint, &mut report)?;
+    let mut run = Run {
+        data: &data,
+        grid: config.grid,
+        recipe,
+        course,
+        weights: model.weights.clone(),
+        stages: BTreeMap::new(),
+    };
+    bands::train_corrector(&mut run, networks, &earlier.symmetries, 1.0)?;
+    Ok(run.finish(
+        config.clone(),
+        earlier.symmetries.clone(),
+        Some(earlier.clone().into()),
+    ))
 }
 
 /// A run, with the networks that it has finished.
@@ -114,6 +156,37 @@ impl Run<'_, '_> {
         };
         config.check()?;
         Ok(config)
+    }
+
+    /// The model that the run has made.
+    fn finish(
+        self,
+        config: ModelConfig,
+        symmetries: Vec<Symmetry>,
+        earlier: Option<Box<Provenance>>,
+    ) -> Model {
+        let Dataset {
+            frames,
+            scales,
+            backend,
+            ..
+        } = self.data;
+        let (recipe, data_shape, device) =
+            (self.recipe.clone(), frames.dim().into(), backend.kind());
+        let provenance = Provenance {
+            recipe,
+            data_shape,
+            device,
+            symmetries,
+            stages: self.stages,
+            earlier,
+        };
+        Model {
+            config,
+            scales: scales.clone(),
+            provenance: Some(provenance),
+            weights: self.weights,
+        }
     }
 
     /// Trains the network `name` for `share` of the budget, as [`Course::stage`] does.

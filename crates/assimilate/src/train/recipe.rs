@@ -35,6 +35,10 @@ pub struct Recipe {
     pub forecaster_optimizer: AdamW,
     /// The part of the budget that goes to the forecaster, if there is one.
     pub forecaster_share: f64,
+    /// The largest error that the default model's observations get in training, in standard
+    /// deviations of the data. It is meant to cover rounding, and not measurement noise.
+    #[serde(default)]
+    pub jitter: f64,
 }
 
 /// The networks to train.
@@ -60,6 +64,14 @@ pub enum Preset {
     },
     /// The EDSR baseline. Its `stages` are set from the grids.
     Edsr(EdsrConfig),
+}
+
+impl Provenance {
+    /// The stages of this training and of every earlier one.
+    pub fn all_stages(&self) -> impl Iterator<Item = &Progress> {
+        std::iter::successors(Some(self), |run| run.earlier.as_deref())
+            .flat_map(|run| run.stages.values())
+    }
 }
 
 impl Refinement {
@@ -105,6 +117,7 @@ impl Recipe {
                 sampler_steps: 4,
             },
             batch: 8,
+            jitter: 2e-3,
             optimizer,
             forecaster_optimizer: AdamW {
                 learning_rate: 2e-2,
@@ -175,6 +188,7 @@ impl Recipe {
                 ..optimizer
             },
             forecaster_share: 0.2,
+            jitter: 0.0,
             ..Self::new(observed, budget)
         }
     }
@@ -253,6 +267,7 @@ impl Recipe {
     pub fn check(&self) -> Result<()> {
         self.budget.check()?;
         NnError::check("the forecaster's share", self.forecaster_share, 0.01..=0.99)?;
+        NnError::check("the jitter", self.jitter, 0.0..=0.1)?;
         self.forecaster_optimizer.check()?;
         self.optimizer.check()?;
         NnError::check("the batch size", self.batch, SHARD..=256)?;
@@ -284,4 +299,7 @@ pub struct Provenance {
     /// The end of each network's training. The default model validates its forecaster by the RMSE
     /// after one frame, and its corrector by the filter's mean RMSE. The others validate by their loss.
     pub stages: BTreeMap<String, Progress>,
+    /// The training of the model that this one was fine-tuned from.
+    #[serde(default)]
+    pub earlier: Option<Box<Provenance>>,
 }

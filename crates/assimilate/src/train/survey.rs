@@ -25,13 +25,7 @@ pub(crate) fn square_cells(ny: usize, nx: usize) -> Result<Grid> {
     Ok(Grid::new(ny, nx)?.with_lengths(cell * ny as f64, cell * nx as f64)?)
 }
 
-/// Measures the `training` stretches of `frames`, which are on `grid` and observed on `coarse`.
-pub(super) fn scales(
-    frames: ArrayView4<f32>,
-    training: &[Stretch],
-    grid: Grid,
-    coarse: Grid,
-) -> Result<Scales> {
+pub(super) fn check_finite(frames: ArrayView4<f32>) -> Result<()> {
     if !frames
         .outer_iter()
         .par_bridge()
@@ -41,6 +35,17 @@ pub(super) fn scales(
             "it holds a value that is not finite".into(),
         ));
     }
+    Ok(())
+}
+
+/// Measures the `training` stretches of `frames`, which are on `grid` and observed on `coarse`.
+pub(super) fn scales(
+    frames: ArrayView4<f32>,
+    training: &[Stretch],
+    grid: Grid,
+    coarse: Grid,
+) -> Result<Scales> {
+    check_finite(frames)?;
     let pairs = training
         .iter()
         .flat_map(|run| run.times.clone().skip(1).map(|time| (run.trajectory, time)));

@@ -3,7 +3,8 @@ use std::path::Path;
 
 use ndarray::{Array4, s};
 use whorls_assimilate::{
-    AssimilateError, Assimilator, Cascade, Checkpoint, Model, Recipe, Result, Symmetry, train,
+    AssimilateError, Assimilator, Cascade, Checkpoint, Model, Recipe, Result, Symmetry, fine_tune,
+    train,
 };
 use whorls_io::Archive;
 use whorls_nn::{Arrays, Backend};
@@ -151,4 +152,24 @@ fn data_that_cannot_be_learned_is_refused_with_the_reason() {
         let message = fit(&frames, &recipe(4)).unwrap_err().to_string();
         assert!(message.contains(reason), "{message}");
     }
+}
+
+#[test]
+fn fine_tuning_starts_from_the_model_and_keeps_its_record() -> Result<()> {
+    let mut recipe = recipe(8);
+    recipe.optimizer.learning_rate = 1e-5;
+    let tune = |frames| {
+        fine_tune(&MODEL, frames, &recipe, &Backend::cpu(), None, |_| {
+            ControlFlow::Continue(())
+        })
+    };
+    let tuned = tune(TRAINING.view())?;
+    let ratio = score(Cascade::new(&tuned)?, unseen(0)) / score(Cascade::new(&MODEL)?, unseen(0));
+    assert!(ratio != 1.0 && (ratio - 1.0).abs() < 0.02, "{ratio}");
+    assert_eq!(
+        tuned.provenance().unwrap().earlier.as_deref(),
+        MODEL.provenance()
+    );
+    assert!(tune(TRAINING.slice(s![.., .., ..32, ..])).is_err());
+    Ok(())
 }

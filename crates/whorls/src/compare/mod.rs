@@ -189,6 +189,7 @@ impl Comparison {
             recipe.scaled_down()
         };
         files::train(
+            None,
             frames.view(),
             &recipe,
             backend,

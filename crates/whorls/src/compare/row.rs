@@ -32,21 +32,25 @@ pub(super) struct Size {
     pub parameters: usize,
     pub steps: u64,
     pub seconds: f64,
-    pub device: Device,
+    /// Where it was trained, first to last.
+    pub device: String,
 }
 
 impl Size {
     pub fn of(model: &Model) -> Option<Self> {
         let provenance = model.provenance()?;
+        let runs = std::iter::successors(Some(provenance), |run| run.earlier.as_deref());
+        let mut devices: Vec<_> = runs.map(|run| run.device.to_string()).collect();
+        devices.reverse();
+        devices.dedup();
         Some(Self {
             parameters: model.parameter_count(),
-            steps: provenance.stages.values().map(|stage| stage.steps).sum(),
+            steps: provenance.all_stages().map(|stage| stage.steps).sum(),
             seconds: provenance
-                .stages
-                .values()
+                .all_stages()
                 .map(|stage| stage.elapsed.as_secs_f64())
                 .sum(),
-            device: provenance.device,
+            device: devices.join(" then "),
         })
     }
 }

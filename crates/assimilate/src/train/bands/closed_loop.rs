@@ -2,7 +2,6 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use ndarray::Array2;
 use rand::Rng;
 use whorls_diffusion::NoiseLevel;
 use whorls_nn::candle::{self, Tensor};
@@ -10,6 +9,7 @@ use whorls_nn::ops::{mean_square, scale_rows};
 use whorls_nn::{Arrays, Objective, Origin, Outcome, Parameters, UnetConfig, download, stored};
 use whorls_spectral::{Draw, Grid, Seed, Stream};
 
+use super::episode::Episode;
 use crate::cascade::bands::{Corrector, Evidence, Noising, Prior, dynamics};
 use crate::cascade::white_noise;
 use crate::train::data::{Dataset, Pick};
@@ -22,17 +22,6 @@ const TURNS: usize = 8;
 /// The weight of the sampler's loss, beside that of the mean.
 const SAMPLER_WEIGHT: f64 = 0.25;
 
-/// Where one filter of the pool is.
-#[derive(Debug, Clone, Copy, Default)]
-struct Episode {
-    stretch: usize,
-    time: usize,
-    /// Frames seen. Zero before the first start.
-    age: usize,
-    symmetry: usize,
-    shift: [usize; 2],
-}
-
 pub(super) struct ClosedLoop<'a, 'data> {
     data: &'a Dataset<'data>,
     unet: &'a UnetConfig,
@@ -42,6 +31,7 @@ pub(super) struct ClosedLoop<'a, 'data> {
     corrector: Corrector,
     seed: Seed,
     batch: usize,
+    jitter: f64,
     episodes: Vec<Episode>,
     /// The filters' states, a tensor for each shard of each turn.
     states: Vec<Tensor>,
@@ -81,44 +71,12 @@ impl<'a, 'data> ClosedLoop<'a, 'data> {
                 corrector,
                 seed,
                 batch,
+                jitter: recipe.jitter,
                 episodes,
                 states,
             },
             parameters,
         ))
-    }
-
-    /// The next frame of `episode`, or a cold start elsewhere. The chance of one falls with age,
-    /// so a third of the frames are among a filter's first ten and a sixth are past its hundredth.
-    fn advance(&self, episode: Episode, stream: &mut Stream) -> Episode {
-        let split = &self.data.split;
-        let goes_on = episode.age > 0
-            && split
-                .training
-                .get(episode.stretch)
-                .is_some_and(|run| run.times.contains(&(episode.time + 1)))
-            && !stream.random_bool(2.0 / (episode.age as f64 + 20.0));
-        if goes_on {
-            return Episode {
-                time: episode.time + 1,
-                age: episode.age + 1,
-                ..episode
-            };
-        }
-        let (stretch, time) = split.draw(stream);
-        let symmetry = stream.random_range(0..self.symmetries.len());
-        Episode {
-            stretch,
-            time,
-            age: 1,
-            symmetry,
-            shift: self
-                .prior
-                .fine
-                .grid()
-                .shape()
-                .map(|n| stream.random_range(0..n)),
-        }
     }
 
     /// The inputs of [`Self::loss`]. `first` is the index in the batch of the shard's first draw of
@@ -129,21 +87,15 @@ impl<'a, 'data> ClosedLoop<'a, 'data> {
         state: &Tensor,
         episodes: &[Episode],
         first: usize,
+        stream: &mut Stream,
     ) -> candle::Result<Vec<Tensor>> {
         let picks: Vec<_> = episodes
             .iter()
-            .map(|episode| Pick {
-                trajectory: self.data.split.training[episode.stretch].trajectory,
-                time: episode.time,
-                pose: Pose {
-                    symmetry: self.symmetries[episode.symmetry % self.symmetries.len()],
-                    shift: episode.shift,
-                },
-            })
+            .map(|episode| episode.pick(self.data, self.symmetries))
             .collect();
         let backend = self.data.backend;
         let warm = Tensor::from_iter(
-            episodes.iter().map(|episode| f32::from(episode.age > 1)),
+            episodes.iter().map(|episode| f32::from(episode.is_warm())),
             backend.device(),
         )?;
         let draw = |sample| Draw::SamplerNoise {
@@ -159,7 +111,15 @@ impl<'a, 'data> ClosedLoop<'a, 'data> {
             [level.signal as f32, level.noise as f32]
         });
         let levels = Tensor::from_iter(levels, backend.device())?.reshape(((), 2))?;
-        let inputs = [state.clone(), warm, self.data.gather(&picks)?, levels].map(Ok);
+        let errors = self.errors(episodes.iter().map(|episode| episode.jitter()), stream)?;
+        let inputs = [
+            state.clone(),
+            warm,
+            self.data.gather(&picks)?,
+            errors,
+            levels,
+        ]
+        .map(Ok);
         let noise = self
             .corrector
             .noise_shapes()
@@ -167,11 +127,37 @@ impl<'a, 'data> ClosedLoop<'a, 'data> {
         inputs.into_iter().chain(noise).collect()
     }
 
-    /// The spectra of the true `fields`, and the evidence from observing them.
-    fn observe(&self, state: &Tensor, fields: &Tensor) -> candle::Result<(Tensor, Evidence)> {
+    /// White errors `[n, 1, y, x]` on the observations' grid, each a part of the largest size.
+    ///
+    /// Trained without them, the corrector learns to read the last digits of the observations, and
+    /// rounding those to half precision multiplies its error.
+    fn errors(
+        &self,
+        parts: impl Iterator<Item = f64>,
+        stream: &mut Stream,
+    ) -> candle::Result<Tensor> {
+        let grid = self.prior.coarse.grid();
+        let sizes = parts.flat_map(|part| std::iter::repeat_n(part * self.jitter, grid.points()));
+        let values = sizes.map(|size| (size * stream.normal()) as f32);
+        Tensor::from_iter(values, self.data.backend.device())?.reshape((
+            (),
+            1,
+            grid.ny(),
+            grid.nx(),
+        ))
+    }
+
+    /// The spectra of the true `fields`, and the evidence from observing them with `errors`.
+    fn observe(
+        &self,
+        state: &Tensor,
+        fields: &Tensor,
+        errors: &Tensor,
+    ) -> candle::Result<(Tensor, Evidence)> {
         let Prior { fine, coarse, .. } = &self.prior;
         let truth = fine.forward(fields)?;
-        let (evidence, _) = self.prior.evidence(state, &fine.resize(&truth, coarse)?)?;
+        let observed = (fine.resize(&truth, coarse)? + coarse.forward(errors)?)?;
+        let (evidence, _) = self.prior.evidence(state, &observed)?;
         Ok((truth, evidence))
     }
 
@@ -187,22 +173,24 @@ impl Objective for ClosedLoop<'_, '_> {
         let mut stream = self.seed.stream(Draw::Batch { step });
         let turn = first * shard..first * shard + self.batch;
         for index in turn.clone() {
-            self.episodes[index] = self.advance(self.episodes[index], &mut stream);
+            self.episodes[index] =
+                self.episodes[index].advance(self.data, self.symmetries.len(), &mut stream);
         }
         let shards = self.episodes[turn]
             .chunks(shard)
             .zip(&self.states[first..])
             .enumerate();
-        let shards = shards
-            .map(|(i, (episodes, state))| self.shard(step, state, episodes, i * shard / SHARD));
+        let shards = shards.map(|(i, (episodes, state))| {
+            self.shard(step, state, episodes, i * shard / SHARD, &mut stream)
+        });
         Ok(shards.collect::<candle::Result<_>>()?)
     }
 
     fn loss(&self, shard: &[Tensor]) -> candle::Result<Outcome> {
-        let [state, warm, fields, levels, noise @ ..] = shard else {
+        let [state, warm, fields, errors, levels, noise @ ..] = shard else {
             candle::bail!("a shard of the corrector lacks an input");
         };
-        let (truth, evidence) = self.observe(&scale_rows(state, warm)?, fields)?;
+        let (truth, evidence) = self.observe(&scale_rows(state, warm)?, fields, errors)?;
         let (mean, mean_loss) = self.corrector.mean_loss(&evidence, &truth)?;
         let evidence = evidence.after(mean)?;
         let sampled = |x: &Tensor| x.narrow(0, 0, levels.dim(0)?);
@@ -235,6 +223,7 @@ impl Objective for ClosedLoop<'_, '_> {
             })?;
         let stretches = &self.data.split.validation;
         let (mut state, mut errors) = (self.prior.cold_start(stretches.len())?, Vec::new());
+        let mut stream = self.seed.stream(Draw::Batch { step: u64::MAX });
         for offset in 0..stretches[0].times.len() {
             let picks = stretches.iter().map(|run| Pick {
                 trajectory: run.trajectory,
@@ -242,7 +231,11 @@ impl Objective for ClosedLoop<'_, '_> {
                 pose: Pose::default(),
             });
             let fields = self.data.gather(&picks.collect::<Vec<_>>())?;
-            let (_, evidence) = self.observe(&state, &fields)?;
+            let jitter = self.errors(
+                stretches.iter().map(|_| Episode::TYPICAL_JITTER),
+                &mut stream,
+            )?;
+            let (_, evidence) = self.observe(&state, &fields, &jitter)?;
             let mean = corrector.mean(&evidence)?;
             errors.push(mean_square(&(self.prior.fine.inverse(&mean)? - fields)?, 1)?.sqrt()?);
             state = evidence.after(mean)?.state()?;
@@ -252,16 +245,8 @@ impl Objective for ClosedLoop<'_, '_> {
     }
 
     fn state(&self) -> whorls_nn::Result<Arrays> {
-        // Two floats hold a count below 2⁴⁸ exactly.
-        let counts = self
-            .episodes
-            .iter()
-            .flat_map(|e| [e.stretch, e.time, e.age, e.symmetry, e.shift[0], e.shift[1]]);
-        let halves: Vec<_> = counts
-            .map(|n| [(n >> 24) as f32, (n & 0xff_ffff) as f32])
-            .collect();
         Ok(Arrays::from([
-            ("pool.episodes".into(), Array2::from(halves).into_dyn()),
+            ("pool.episodes".into(), Episode::encode(&self.episodes)),
             (
                 "pool.states".into(),
                 download(&Tensor::stack(&self.states, 0)?.flatten_to(1)?)?,
@@ -270,22 +255,7 @@ impl Objective for ClosedLoop<'_, '_> {
     }
 
     fn restore(&mut self, arrays: &Arrays) -> whorls_nn::Result<()> {
-        let halves = stored(arrays, "pool.episodes", &[6 * self.episodes.len(), 2])?;
-        let mut counts = halves
-            .rows()
-            .into_iter()
-            .map(|pair| (pair[0] as usize) << 24 | pair[1] as usize);
-        for episode in &mut self.episodes {
-            let [stretch, time, age, symmetry, dy, dx] =
-                std::array::from_fn(|_| counts.next().unwrap_or(0));
-            *episode = Episode {
-                stretch,
-                time,
-                age,
-                symmetry,
-                shift: [dy, dx],
-            };
-        }
+        self.episodes = Episode::decode(arrays, "pool.episodes", self.episodes.len())?;
         let shape = [&[self.episodes.len()], &self.states[0].dims()[1..]].concat();
         let states = self
             .data

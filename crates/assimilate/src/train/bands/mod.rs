@@ -1,6 +1,7 @@
 //! Training the default model: first its forecaster, then its corrector.
 
 mod closed_loop;
+mod episode;
 mod one_step;
 
 use whorls_nn::{NnError, UnetConfig};
@@ -43,21 +44,35 @@ pub(super) fn train(
 
     let symmetries;
     (symmetries, networks.forecaster.substeps) = trained.findings;
-    NnError::check("the number of symmetries", symmetries.len(), 1..=16)?;
-    let config = run.config(Networks::Bands(networks.clone()))?;
-    run.stage(
-        ("corrector", 1.0 - recipe.forecaster_share, recipe.optimizer),
-        || {
-            ClosedLoop::new(
-                data,
-                &config,
-                &networks,
-                recipe,
-                &trained.weights,
-                &symmetries,
-            )
-        },
-        |_, _| Ok(()),
-    )?;
+    let config = train_corrector(run, &networks, &symmetries, 1.0 - recipe.forecaster_share)?;
     Ok((config, symmetries))
+}
+
+/// Trains the corrector for `share` of the budget, with the run's forecaster, and from the run's
+/// corrector if it has one already.
+pub(super) fn train_corrector(
+    run: &mut Run,
+    networks: &BandNetworks,
+    symmetries: &[Symmetry],
+    share: f64,
+) -> Result<ModelConfig> {
+    NnError::check("the number of symmetries", symmetries.len(), 1..=16)?;
+    let (data, recipe, weights) = (run.data, run.recipe, run.weights.clone());
+    let config = run.config(Networks::Bands(networks.clone()))?;
+    let start = || {
+        let (objective, parameters) = ClosedLoop::new(
+            data,
+            &config,
+            networks,
+            recipe,
+            &weights["forecaster"],
+            symmetries,
+        )?;
+        if let Some(earlier) = weights.get("corrector") {
+            parameters.load(earlier, data.backend)?;
+        }
+        Ok((objective, parameters))
+    };
+    run.stage(("corrector", share, recipe.optimizer), start, |_, _| Ok(()))?;
+    Ok(config)
 }

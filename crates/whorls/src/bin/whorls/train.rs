@@ -43,6 +43,9 @@ pub struct Args {
     /// The seed of the initial weights and the batches
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// Train this default model's corrector further: a shipped model, or a file
+    #[arg(long, requires = "obs_grid", conflicts_with_all = ["preset", "widths", "blocks", "forecaster_share"])]
+    from: Option<PathBuf>,
     #[command(flatten)]
     networks: NetworkArgs,
     /// The time between checkpoints
@@ -58,7 +61,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> crate::Result {
-    let mut truths = args.truth.iter();
+    let mut truths = args.truth.iter().chain(&args.from);
     truths.try_for_each(|truth| files::check_distinct(truth, &args.out))?;
     check_writable(&args.out)?;
     let backend = args.compute.open()?;
@@ -79,6 +82,7 @@ pub fn run(args: Args) -> crate::Result {
             };
             let report = progress::training()?;
             files::train(
+                args.from.map(whorls::load_model).transpose()?.as_ref(),
                 frames.view(),
                 &recipe,
                 &backend,

@@ -1,8 +1,8 @@
 //! `whorls train-metric`.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use whorls::assimilate::Checkpoint;
 use whorls::distances::{LossWeights, SslRecipe, train_ssl};
 use whorls::io::{check_writable, read_fields};
 use whorls::{Budget, Seed, files};
@@ -122,18 +122,12 @@ pub fn run(args: Args) -> crate::Result {
         .collect::<Result<Vec<_>, _>>()?;
     let flows: Vec<_> = flows.iter().map(|flow| flow.view()).collect();
     let (_, _, ny, nx) = flows[0].dim();
-    let checkpoint = Checkpoint::new(args.out.with_added_extension("checkpoint"));
-    let model = train_ssl(
-        &flows,
-        &args.recipe(ny * nx)?,
-        &backend,
-        Some(&checkpoint),
-        progress::training()?,
-    )?;
-    model.save(&args.out)?;
-    if checkpoint.path.exists() {
-        std::fs::remove_file(&checkpoint.path)?;
-    }
+    let (recipe, report) = (args.recipe(ny * nx)?, progress::training()?);
+    let model = files::with_checkpoint(&args.out, Duration::from_secs(10), |checkpoint| {
+        let model = train_ssl(&flows, &recipe, &backend, Some(checkpoint), report)?;
+        model.save(&args.out)?;
+        Ok(model)
+    })?;
     eprintln!(
         "wrote {:?}, with {} parameters",
         args.out,
