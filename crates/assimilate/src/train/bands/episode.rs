@@ -106,15 +106,15 @@ impl Episode {
         let counts: Vec<_> = halves
             .map(|pair| (pair[0] as usize) << 24 | pair[1] as usize)
             .collect();
-        let episode =
-            |&[stretch, time, age, symmetry, dy, dx, roughness]: &[usize; Self::COUNTS]| Self {
-                stretch,
-                time,
-                age,
-                symmetry,
-                shift: [dy, dx],
-                roughness,
-            };
+        let episode = |&[stretch, time, age, symmetry, dy, dx, roughness]: &[usize;
+                            Self::COUNTS]| Self {
+            stretch,
+            time,
+            age,
+            symmetry,
+            shift: [dy, dx],
+            roughness,
+        };
         Ok(counts.as_chunks().0.iter().map(episode).collect())
     }
 }

@@ -46,15 +46,14 @@ fn describe(
         ..
     }: Report,
 ) -> String {
-    let figure = |name, value: Option<f64>| {
-        value
-            .map(|value| format!(", {name} {value:.2e}"))
-            .unwrap_or_default()
-    };
-    let (loss, score) = (
-        figure("loss", progress.loss),
-        figure("validation", progress.validation),
-    );
+    let loss = progress
+        .loss
+        .map(|loss| format!(", loss {loss:.4}"))
+        .unwrap_or_default();
+    let score = progress
+        .validation
+        .map(|score| format!(", validation {score:.2e}"))
+        .unwrap_or_default();
     format!(
         "{stage} step {}{loss}{score}, {} left",
         progress.steps,
