@@ -6,13 +6,19 @@ use whorls::{Assimilator, Cascade, ObservationOperator, Result, Truncation};
 
 use crate::support::TRUTH;
 
-fn mean_rmse(mut filter: impl Assimilator) -> Result<f64> {
+/// The bits that an `f32` keeps after its leading one.
+const EXACT: u32 = f32::MANTISSA_DIGITS - 1;
+
+/// The score of `filter` on observations that keep `bits` bits after their leading one.
+fn mean_rmse(mut filter: impl Assimilator, bits: u32) -> Result<f64> {
     let (mut operator, mut board) = (
         Truncation::new(Kraichnan::default().grid, [32, 32])?,
         Scoreboard::default(),
     );
+    let dropped = EXACT - bits;
+    let round = |x: f32| f32::from_bits((x.to_bits() + (1 << dropped >> 1)) >> dropped << dropped);
     for (time, truth) in TRUTH.index_axis(Axis(0), 0).outer_iter().enumerate() {
-        let estimate = filter.assimilate(operator.apply(truth)?.view())?;
+        let estimate = filter.assimilate(operator.apply(truth)?.mapv(round).view())?;
         board.add(
             0,
             time,
@@ -25,9 +31,12 @@ fn mean_rmse(mut filter: impl Assimilator) -> Result<f64> {
 #[test]
 fn the_kraichnan_model_beats_both_baselines_on_unseen_frames() -> Result<()> {
     let flow = Kraichnan::default();
-    let cascade = mean_rmse(Cascade::new(&whorls::load_model("kraichnan")?)?)?;
-    let insertion = mean_rmse(Insertion::new(Solver::new(flow)?, flow.grid, [32, 32])?)?;
-    let upsampling = mean_rmse(Upsampling::new(flow.grid, [32, 32])?)?;
+    let cascade = mean_rmse(Cascade::new(&whorls::load_model("kraichnan")?)?, EXACT)?;
+    let insertion = mean_rmse(
+        Insertion::new(Solver::new(flow)?, flow.grid, [32, 32])?,
+        EXACT,
+    )?;
+    let upsampling = mean_rmse(Upsampling::new(flow.grid, [32, 32])?, EXACT)?;
     assert!(
         cascade < 0.6 * insertion && cascade < 0.2 * upsampling,
         "{cascade} against {insertion} and {upsampling}"
@@ -43,5 +52,16 @@ fn the_kraichnan_model_has_the_papers_levels_and_fits_in_four_megabytes() -> Res
         [32, 64, 128, 256]
     );
     assert!(include_bytes!("../../models/kraichnan.safetensors").len() <= 4_000_000);
+    Ok(())
+}
+
+#[test]
+fn observations_in_half_precision_score_as_exact_ones_do() -> Result<()> {
+    let model = whorls::load_model("kraichnan")?;
+    let (half, exact) = (
+        mean_rmse(Cascade::new(&model)?, 10)?,
+        mean_rmse(Cascade::new(&model)?, EXACT)?,
+    );
+    assert!(half < 1.05 * exact, "{half} against {exact}");
     Ok(())
 }
