@@ -68,7 +68,11 @@ pub fn simulate<E: From<PdeError> + Send>(
 
 /// The frames of [`simulate`] as one `[trajectory, time, y, x]` array.
 pub fn simulate_array(flow: impl Into<FlowConfig>, run: Run) -> Result<Array4<f32>> {
-    let flow = flow.into();
+    collect_frames(flow.into(), run)
+}
+
+/// Not generic, so that the solver is compiled with this crate's optimisation and not the caller's.
+fn collect_frames(flow: FlowConfig, run: Run) -> Result<Array4<f32>> {
     let [ny, nx] = flow.frame_grid()?.shape();
     let shape = [run.trajectories, run.frames, ny, nx];
     let too_large = || PdeError::TooLarge(shape);
