@@ -1,0 +1,1 @@
+//! Linear analyses: optimal interpolation, insertion and the ensemble Kalman filters.
