@@ -3,14 +3,15 @@
 //! On a GPU they use bf16, as PyTorch's training does.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use anyhow::Result;
 use rayon::prelude::*;
 use whorls::ndarray::{Array2, Axis};
 use whorls::nn::candle::{self, DType, Tensor};
 use whorls::nn::ops::{Fourier, mean_square};
-use whorls::nn::paper::{Fno, FnoConfig, PaperUnet, PaperUnetConfig};
 use whorls::nn::{Builder, Origin, Parameters, Precision, Replay};
+use whorls::papers::{Fno, FnoConfig, PaperUnet, PaperUnetConfig};
 use whorls::{Assimilator, Backend, Budget, Cascade, Device, Grid, Recipe, Seed};
 
 use crate::cascade::{SHIPPED, paper_cycle};
@@ -27,7 +28,7 @@ pub fn rows(table: &mut Table) {
         table.row(&format!("Paper U-Net, {}", label(shape)), |_, _| {
             let backend = open()?;
             let (network, weights) = frozen(&backend, unet)?;
-            time(&backend, ("unet", [1, 3], shape), weights, |x| {
+            time(&backend, ("unet", [1, 3], shape), weights, move |x| {
                 network.forward(&x[0], &x[1], Some(&x[1]))
             })
         });
@@ -47,16 +48,17 @@ pub fn rows(table: &mut Table) {
                 Some(built) => built,
                 empty => {
                     let backend = open()?;
-                    let network = frozen(&backend, |builder| {
+                    let (network, weights) = frozen(&backend, |builder| {
                         Fno::new(builder, &FnoConfig::kraichnan())
                     })?;
-                    empty.insert((backend, network))
+                    empty.insert((backend, (Arc::new(network), weights)))
                 }
             };
             // A small grid reads only the weights of its own modes.
             let read = *weights / (64 * 64) * (ny / 2).min(64) * (nx / 2 + 1).min(64);
             let fourier = Fourier::new(Grid::new(ny, nx)?);
-            time(backend, ("fno", [1, 1], shape), read, |x| {
+            let network = network.clone();
+            time(backend, ("fno", [1, 1], shape), read, move |x| {
                 network.forward(&x[0], &fourier)
             })
         });
@@ -78,7 +80,7 @@ fn training(batch: usize, shape: Shape, backend: &Backend) -> Result<Row> {
         backend,
         ("train", [batch, 3], shape),
         2 * parameters.count(),
-        |x| {
+        move |x| {
             let gradient = |shard: usize| {
                 let (fields, zeros) = (x[0].narrow(0, 4 * shard, 4)?, x[1].narrow(0, 0, 4)?);
                 let output = network.forward(&fields, &zeros, Some(&zeros))?;
@@ -128,16 +130,16 @@ fn time(
     backend: &Backend,
     (task, [batch, channels], shape @ [ny, nx]): (&'static str, [usize; 2], Shape),
     weights: usize,
-    work: impl Fn(&[Tensor]) -> candle::Result<Tensor> + Sync,
+    work: impl Fn(&[Tensor]) -> candle::Result<Tensor> + Send + Sync + 'static,
 ) -> Result<Row> {
     let fields = backend.upload(noise(batch * channels, shape).view())?;
     let inputs = [
         fields.reshape((batch, channels, ny, nx))?,
         Tensor::zeros(batch, DType::F32, backend.device())?,
     ];
-    let mut replay = Replay::new(backend);
+    let mut replay = Replay::new(backend, move |inputs| Ok(vec![work(inputs)?]));
     let mut run = || {
-        replay.run(&inputs, |inputs| Ok(vec![work(inputs)?]))?;
+        replay.run(&inputs)?;
         Ok(backend.device().synchronize()?)
     };
     // A GPU compiles its kernels and records them in the first runs.

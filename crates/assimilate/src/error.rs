@@ -1,7 +1,5 @@
 //! What can go wrong with assimilation or training.
 
-use std::path::PathBuf;
-
 use whorls_nn::NnError;
 
 use crate::Cause;
@@ -25,9 +23,9 @@ pub enum AssimilateError {
     /// A network failed.
     #[error(transparent)]
     Network(#[from] NnError),
-    /// A PyTorch checkpoint could not be imported.
+    /// A published method was set up wrongly, or could not be imported.
     #[error(transparent)]
-    Import(#[from] whorls_nn::paper::ImportError),
+    Paper(#[from] whorls_papers::PaperError),
     /// A sampler was set up wrongly.
     #[error(transparent)]
     Diffusion(#[from] whorls_diffusion::DiffusionError),
@@ -108,24 +106,15 @@ pub enum AssimilateError {
     /// The training data cannot be learned from.
     #[error("cannot train on this data: {0}")]
     Data(String),
-    /// A file is sound, but is not a model or a checkpoint that this release can use.
-    #[error("{name:?} is not a usable {kind}: {reason}")]
-    Unusable {
-        /// The file.
-        name: String,
-        /// What it should have been.
-        kind: &'static str,
-        /// What is wrong with it.
-        reason: String,
-    },
-    /// A checkpoint was made from other data or other settings.
-    #[error(
-        "{0:?} is the checkpoint of a run with other data or settings; repeat those to resume it, or delete it"
-    )]
-    OtherRun(PathBuf),
-    /// A progress callback asked training to stop.
-    #[error("training was stopped; it resumes from its checkpoint")]
-    Stopped,
+    /// A model file or a saved state is unusable.
+    #[error(transparent)]
+    File(#[from] whorls_nn::FileError),
+    /// A training run failed, or was stopped.
+    #[error(transparent)]
+    Train(#[from] whorls_nn::TrainError),
+    /// A frame could not be read.
+    #[error(transparent)]
+    Core(#[from] whorls_core::Error),
 }
 
 impl AssimilateError {

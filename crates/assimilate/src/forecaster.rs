@@ -3,8 +3,8 @@
 use ndarray::{Array2, ArrayView2, Axis, Ix2};
 use whorls_nn::candle::{self, Tensor};
 use whorls_nn::ops::Fourier;
-use whorls_nn::paper::Fno;
 use whorls_nn::{Backend, download};
+use whorls_papers::Fno;
 use whorls_pde::Solver;
 
 use crate::cascade::bands::{Dynamics, Terrain};

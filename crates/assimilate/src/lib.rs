@@ -24,7 +24,6 @@ mod diagnosis;
 pub mod ensemble;
 mod error;
 mod forecaster;
-pub mod format;
 mod model;
 mod observation;
 mod train;
@@ -35,12 +34,8 @@ pub use cascade::{Cascade, Sampling, Snapshot};
 pub use diagnosis::{Assessment, Calibration, Cause, Misfit, OnMisfit};
 pub use error::{AssimilateError, Result};
 pub use forecaster::{Forecaster, LearnedForecaster};
-pub use model::{
-    BandNetworks, ClosureConfig, Model, ModelConfig, Networks, PaperNetworks, Refinement, Scales,
-    Signal,
-};
+pub use model::{BandNetworks, ClosureConfig, Model, ModelConfig, Networks, Scales};
 pub use observation::{Gaps, Masks, ObservationOperator, Operator, Sensing, Sensor, Truncation};
-pub use train::{
-    Checkpoint, Course, Frames, Pose, Preset, Provenance, Recipe, Report, Symmetry, Trained,
-    fine_tune, train,
-};
+pub use train::{Preset, Provenance, Recipe, fine_tune, train};
+pub use whorls_nn::{Augmentation, Checkpoint, Frames, Report, Symmetry, Trained, TrainingRun};
+pub use whorls_papers::{PaperNetworks, Refinement, Signal};

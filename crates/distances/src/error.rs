@@ -22,9 +22,15 @@ pub enum DistanceError {
     /// A network failed, or a setting is outside its range.
     #[error(transparent)]
     Network(#[from] NnError),
-    /// Training, a model file or an observation operator failed.
+    /// A setting is out of range, or an observation operator failed.
     #[error(transparent)]
-    Assimilate(#[from] whorls_assimilate::AssimilateError),
+    Core(#[from] whorls_core::Error),
+    /// A model file is unusable.
+    #[error(transparent)]
+    File(#[from] whorls_nn::FileError),
+    /// A training run failed, or was stopped.
+    #[error(transparent)]
+    Train(#[from] whorls_nn::TrainError),
     /// Fields are missing, not finite, or do not pair up.
     #[error(transparent)]
     Eval(#[from] whorls_eval::EvalError),

@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, Array3, ArrayView3, Axis};
 use rayon::prelude::*;
-use whorls_assimilate::ObservationOperator;
+use whorls_core::ObservationOperator;
 use whorls_eval::{EvalError, Pairing};
 use whorls_io::{FieldReader, FrameIndex, Layout};
 

@@ -2,7 +2,7 @@
 
 use ndarray::{ArrayView2, ArrayView3, Axis};
 use rayon::prelude::*;
-use whorls_assimilate::ObservationOperator;
+use whorls_core::ObservationOperator;
 use whorls_eval::EvalError;
 
 use crate::distance::{grid_of, relative_error, with_truth};

@@ -21,9 +21,18 @@ pub enum GuidanceError {
     /// A sampler was set up wrongly, or diverged.
     #[error(transparent)]
     Diffusion(#[from] whorls_diffusion::DiffusionError),
-    /// Training failed, or a model file is unusable.
+    /// A setting is out of range, or an observation operator failed.
     #[error(transparent)]
-    Assimilate(#[from] whorls_assimilate::AssimilateError),
+    Core(#[from] whorls_core::Error),
+    /// A model file is unusable.
+    #[error(transparent)]
+    File(#[from] whorls_nn::FileError),
+    /// A training run failed, or was stopped.
+    #[error(transparent)]
+    Train(#[from] whorls_nn::TrainError),
+    /// The training data cannot be learned from.
+    #[error("cannot train on this data: {0}")]
+    Data(String),
     /// Blocks do not tile the grid.
     #[error("blocks of {scale}×{scale} do not tile a {}×{} grid; choose a scale that divides both sides", shape[0], shape[1])]
     Scale {

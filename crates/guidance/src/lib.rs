@@ -6,7 +6,7 @@
 //!
 //! ```
 //! use ndarray::Array2;
-//! use whorls_assimilate::ObservationOperator;
+//! use whorls_core::ObservationOperator;
 //! use whorls_guidance::{PriorModel, QgOperator, Sampling, swaths};
 //! use whorls_nn::Backend;
 //!

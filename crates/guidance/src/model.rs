@@ -4,9 +4,8 @@ use std::path::Path;
 
 use ndarray::{Array1, Ix2};
 use serde::{Deserialize, Serialize};
-use whorls_assimilate::AssimilateError;
-use whorls_assimilate::format::{Loaded, get, load, put, put_group, stamped, take_group};
 use whorls_io::Archive;
+use whorls_nn::format::{Loaded, get, load, put, put_group, stamped, take_group};
 use whorls_nn::{Arrays, Backend, NnError, Origin, Parameters, UnetConfig, stored};
 use whorls_spectral::Grid;
 use whorls_theory::Stationary;
@@ -61,7 +60,7 @@ impl PriorConfig {
             (1..self.cases.len()).find(|&i| self.cases[..i].contains(&self.cases[i]))
         {
             let reason = format!("two cases are called {:?}", self.cases[index]);
-            return Err(AssimilateError::Data(reason).into());
+            return Err(GuidanceError::Data(reason));
         }
         Ok(self.network.check()?)
     }

@@ -1,7 +1,7 @@
 //! The observation operator of the QG paper.
 
 use ndarray::{Array2, ArrayView2, Zip};
-use whorls_assimilate::{AssimilateError, Gaps, ObservationOperator, Operator};
+use whorls_core::{Gaps, ObservationOperator, Operator};
 use whorls_spectral::{Complex, Filter, Grid, Mode};
 use whorls_theory::Sensor;
 
@@ -39,10 +39,7 @@ impl QgOperator {
 }
 
 impl ObservationOperator for QgOperator {
-    fn apply(
-        &mut self,
-        field: ArrayView2<f32>,
-    ) -> std::result::Result<Array2<f32>, AssimilateError> {
+    fn apply(&mut self, field: ArrayView2<f32>) -> whorls_core::Result<Array2<f32>> {
         let means = self.forward.apply(field)?;
         Ok(Array2::from_shape_fn(field.dim(), |(y, x)| {
             match self.mask[[y, x]] {
@@ -53,10 +50,7 @@ impl ObservationOperator for QgOperator {
     }
 
     /// Values in the gaps are ignored, and so is NaN anywhere.
-    fn adjoint(
-        &mut self,
-        observation: ArrayView2<f32>,
-    ) -> std::result::Result<Array2<f32>, AssimilateError> {
+    fn adjoint(&mut self, observation: ArrayView2<f32>) -> whorls_core::Result<Array2<f32>> {
         self.blocks.fine.check_shape(observation.dim())?;
         let mut sums = Array2::zeros(observation.dim());
         for ((y, x), &value) in observation.indexed_iter() {

@@ -1,4 +1,8 @@
-//! What can go wrong with a network.
+//! What can go wrong with a network or its training.
+
+use std::path::PathBuf;
+
+use crate::FileError;
 
 /// An error from building, running or training a network.
 #[derive(Debug, thiserror::Error)]
@@ -92,6 +96,52 @@ impl NnError {
             value: value.to_string(),
             allowed: format!("a multiple of {factor}"),
         })
+    }
+}
+
+/// An error from a training run: its data, its checkpoint or its networks.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum TrainError {
+    /// A network failed or diverged.
+    #[error(transparent)]
+    Network(#[from] NnError),
+    /// A frame could not be read.
+    #[error(transparent)]
+    Frame(#[from] whorls_core::Error),
+    /// There are too few consecutive frames to hold some out.
+    #[error(
+        "cannot train on this data: it has {stretches} trajectories of up to {longest} consecutive \
+         frames, and needs at least 8 frames in a row, or 8 trajectories of 2"
+    )]
+    TooFewFrames {
+        /// The number of unbroken stretches.
+        stretches: usize,
+        /// The frames in the longest.
+        longest: usize,
+    },
+    /// The checkpoint could not be read or written.
+    #[error(transparent)]
+    Checkpoint(#[from] FileError),
+    /// A checkpoint was made from other data or other settings.
+    #[error(
+        "{0:?} is the checkpoint of a run with other data or settings; repeat those to resume it, or delete it"
+    )]
+    OtherRun(PathBuf),
+    /// This many processes do not train what the first does.
+    #[error(
+        "{0} of the ranks differ from the first in their settings, data or checkpoint; \
+         give all the same command, on a shared file system and the same kind of processor"
+    )]
+    RanksDiffer(usize),
+    /// A progress callback asked training to stop.
+    #[error("training was stopped; it resumes from its checkpoint")]
+    Stopped,
+}
+
+impl From<whorls_io::IoError> for TrainError {
+    fn from(error: whorls_io::IoError) -> Self {
+        FileError::from(error).into()
     }
 }
 

@@ -3,8 +3,9 @@
 //! - [`ops`] holds the hot operations, each with its own forward and backward kernels.
 //! - [`GatedOperator`] and [`Unet`] are networks made of them. One constructor both initialises
 //!   and loads a network, through [`Parameters::build`].
-//! - [`paper`] holds the networks of the iterative-refinement paper, and reads its checkpoints.
-//! - [`Trainer`] minimises any [`Objective`] with [`AdamW`], and resumes exactly.
+//! - [`Trainer`] minimises any [`Objective`] with [`AdamW`], and resumes exactly. A
+//!   [`TrainingRun`] takes several through a [`Checkpoint`].
+//! - [`Frames`] and [`Split`] are the training data, and [`mod@format`] is the layout of model files.
 //!
 //! ```
 //! use whorls_nn::candle::{DType, Module, Tensor};
@@ -24,26 +25,33 @@
 mod backend;
 #[cfg(feature = "cuda")]
 mod cuda;
+mod data;
 mod error;
+pub mod format;
 mod gated;
 mod layers;
 mod noise;
 pub mod ops;
 mod optimizer;
-pub mod paper;
 mod parameters;
 mod replay;
+mod run;
 mod trainer;
 mod unet;
 
 pub use backend::{Backend, Precision, download};
 pub use candle_core as candle;
-pub use error::{NnError, Result};
+pub use data::{
+    Augmentation, Frames, Position, Split, Stretch, Symmetry, fingerprint, mix_hash, scan_frames,
+};
+pub use error::{NnError, Result, TrainError};
+pub use format::FileError;
 pub use gated::{GatedConfig, GatedDynamics, GatedOperator};
 pub use layers::{Conv, Linear};
 pub use noise::white_noise;
 pub use optimizer::AdamW;
 pub use parameters::{Arrays, Builder, Init, Origin, Parameters, stored};
 pub use replay::Replay;
+pub use run::{Checkpoint, Report, Trained, TrainingRun};
 pub use trainer::{Budget, Objective, Outcome, Progress, Trainer};
 pub use unet::{Extent, Unet, UnetConfig, window};

@@ -12,7 +12,7 @@ use crate::{Backend, NnError, Result, download};
 pub type Arrays = BTreeMap<String, ArrayD<f32>>;
 
 /// The names and shapes of a network's tensors.
-pub(crate) type Shapes = Vec<(String, Vec<usize>)>;
+type Shapes = Vec<(String, Vec<usize>)>;
 
 /// How a new tensor is filled.
 #[derive(Debug, Clone, Copy)]
@@ -131,7 +131,9 @@ impl Parameters {
     }
 
     /// The tensors that the constructor `build` asks for, without allocating them.
-    pub(crate) fn shapes<N>(build: impl FnOnce(&mut Builder) -> Result<N>) -> Result<Shapes> {
+    pub fn shapes<N>(
+        build: impl FnOnce(&mut Builder) -> Result<N>,
+    ) -> Result<Vec<(String, Vec<usize>)>> {
         let backend = Backend::cpu();
         let mut builder = Builder::new(None, &backend);
         build(&mut builder)?;

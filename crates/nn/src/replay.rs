@@ -1,62 +1,86 @@
 //! Running the same tensor function many times.
 
 use candle_core::{Result, Tensor};
-
 use rayon::prelude::*;
 
 use crate::Backend;
 
-/// Runs one function of tensors again and again, as fast as its device can.
+/// A function from tensors to tensors.
+type Function<'a> = dyn Fn(&[Tensor]) -> Result<Vec<Tensor>> + Send + Sync + 'a;
+
+/// One function of tensors, which runs again and again as fast as its device can.
 ///
-/// On a GPU it records the function for each set of input shapes, and then replays that without
-/// calling it. So every call must pass the same function of the same tensors, which stays on the
-/// calling thread, and does not copy between host and device or branch on values. It may update
-/// variables in place. Gradients do not pass through the inputs and outputs.
+/// On a GPU it is recorded for each set of input shapes, and the recording is then replayed without
+/// calling it. So the function stays on the calling thread, does not copy between host and device,
+/// does not branch on values, and never replaces a tensor that it holds. It may update variables
+/// in place. Gradients do not pass through the inputs and outputs.
 pub struct Replay {
-    #[cfg(feature = "cuda")]
-    recordings: Option<crate::cuda::Recordings>,
+    // Dropped first, since its recordings read the tensors that `function` holds.
+    recorder: Recorder,
+    function: Box<Function<'static>>,
 }
 
 impl Replay {
-    /// A replay that has run nothing yet.
-    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
-    pub fn new(backend: &Backend) -> Self {
+    /// Takes the `function`, with the networks and tensors that it uses.
+    pub fn new(
+        backend: &Backend,
+        function: impl Fn(&[Tensor]) -> Result<Vec<Tensor>> + Send + Sync + 'static,
+    ) -> Self {
         Self {
-            #[cfg(feature = "cuda")]
-            recordings: backend.gpu.clone().map(crate::cuda::Recordings::new),
+            recorder: Recorder::new(backend),
+            function: Box::new(function),
         }
     }
 
-    /// The outputs of `function` on `inputs`.
-    pub fn run(
-        &mut self,
-        inputs: &[Tensor],
-        function: impl Fn(&[Tensor]) -> Result<Vec<Tensor>> + Sync,
-    ) -> Result<Vec<Tensor>> {
-        #[cfg(feature = "cuda")]
-        if let Some(recordings) = &mut self.recordings {
-            return recordings.run(inputs, function);
-        }
-        // From inside the thread pool, each small parallel loop starts without a wake-up.
-        rayon::scope(|_| function(inputs))
+    /// The outputs of the function on `inputs`.
+    pub fn run(&mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        self.recorder.run(inputs, &self.function)
     }
 
-    /// The outputs of `function` on the `inputs` of each of `jobs`, joined. On the CPU the jobs run
-    /// side by side, which keeps the cores busier than dividing each does.
+    /// The outputs of the function on the `inputs` of each of `jobs`, joined. On the CPU the jobs
+    /// run side by side, which keeps the cores busier than dividing each does.
     pub fn run_each<J: Send>(
         &mut self,
         jobs: Vec<J>,
         inputs: impl Fn(J) -> Result<Vec<Tensor>> + Sync,
-        function: impl Fn(&[Tensor]) -> Result<Vec<Tensor>> + Sync,
     ) -> Result<Vec<Tensor>> {
+        let outputs: Result<Vec<_>> = if matches!(self.recorder, Recorder::Direct) {
+            let each = |job| (self.function)(&inputs(job)?);
+            rayon::scope(|_| jobs.into_par_iter().map(each).collect())
+        } else {
+            jobs.into_iter()
+                .map(|job| self.run(&inputs(job)?))
+                .collect()
+        };
+        Ok(outputs?.concat())
+    }
+}
+
+/// The recordings of one function. Its owner must also own all that the function reads, and pass
+/// the same function in every call.
+pub(crate) enum Recorder {
+    /// The CPU, which records nothing.
+    Direct,
+    #[cfg(feature = "cuda")]
+    Cuda(crate::cuda::Recordings),
+}
+
+impl Recorder {
+    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
+    pub fn new(backend: &Backend) -> Self {
         #[cfg(feature = "cuda")]
-        if let Some(recordings) = &mut self.recordings {
-            let outputs = jobs
-                .into_iter()
-                .map(|job| recordings.run(&inputs(job)?, &function));
-            return Ok(outputs.collect::<Result<Vec<_>>>()?.concat());
+        if let Some(gpu) = &backend.gpu {
+            return Self::Cuda(crate::cuda::Recordings::new(gpu.clone()));
         }
-        let outputs = jobs.into_par_iter().map(|job| function(&inputs(job)?));
-        Ok(rayon::scope(|_| outputs.collect::<Result<Vec<_>>>())?.concat())
+        Self::Direct
+    }
+
+    pub fn run(&mut self, inputs: &[Tensor], function: &Function) -> Result<Vec<Tensor>> {
+        match self {
+            // From inside the thread pool, each small parallel loop starts without a wake-up.
+            Self::Direct => rayon::scope(|_| function(inputs)),
+            #[cfg(feature = "cuda")]
+            Self::Cuda(recordings) => recordings.run(inputs, function),
+        }
     }
 }

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use whorls_io::Archive;
 use whorls_ranks::Ranks;
 
-use crate::{AdamW, Arrays, Backend, NnError, Parameters, Replay, Result, download, stored};
+use crate::replay::Recorder;
+use crate::{AdamW, Arrays, Backend, NnError, Parameters, Result, download, stored};
 
 /// Validations in one training run, evenly spaced, the last at its end.
 const VALIDATIONS: f64 = 8.0;
@@ -60,7 +61,8 @@ pub trait Objective: Sync {
     /// [`Backend::shards`], which may be none.
     fn batch(&mut self, step: u64) -> Result<Vec<Vec<Tensor>>>;
 
-    /// The loss of one shard. It runs under a [`Replay`], and keeps to its rules.
+    /// The loss of one shard. It runs under a [`Replay`](crate::Replay), and keeps to its rules:
+    /// no other method may replace a tensor that this one reads.
     fn loss(&self, shard: &[Tensor]) -> candle_core::Result<Outcome>;
 
     /// The score of `weights` on held-out data. Lower is better. Only the first rank asks for it.
@@ -105,8 +107,8 @@ pub struct Trainer<O> {
     optimizer: AdamW,
     budget: Budget,
     backend: Backend,
-    differentiate: Replay,
-    update: Replay,
+    differentiate: Recorder,
+    update: Recorder,
     /// The optimiser's state, `[4, n]`.
     state: Tensor,
     best: Tensor,
@@ -134,8 +136,8 @@ impl<O: Objective> Trainer<O> {
             optimizer,
             budget,
             backend: backend.clone(),
-            differentiate: Replay::new(backend),
-            update: Replay::new(backend),
+            differentiate: Recorder::new(backend),
+            update: Recorder::new(backend),
             state: AdamW::start(&best)?,
             best,
             losses: Vec::new(),
@@ -240,7 +242,7 @@ impl<O: Objective> Trainer<O> {
             self.backend.device(),
         )?;
         let inputs = [self.state.clone(), gradient, coefficients];
-        let mut outputs = self.update.run(&inputs, |inputs| {
+        let mut outputs = self.update.run(&inputs, &|inputs| {
             let state = self.optimizer.update(&inputs[0], &inputs[1], &inputs[2])?;
             self.parameters.assign(&state.get(0)?)?;
             Ok(vec![state])
@@ -260,7 +262,7 @@ impl<O: Objective> Trainer<O> {
             return Ok([self.best.zeros_like()?, no_loss]);
         };
         NnError::check("the number of tensors in a shard", width, 1..=usize::MAX)?;
-        let mut outputs = self.differentiate.run(&shards.concat(), |inputs| {
+        let mut outputs = self.differentiate.run(&shards.concat(), &|inputs| {
             let results = inputs.par_chunks(width).map(|shard| {
                 let outcome = self.objective.loss(shard)?;
                 let share = (outcome.loss / f64::from(count[0]))?;

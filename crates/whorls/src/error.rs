@@ -21,6 +21,9 @@ pub enum Error {
     /// From a filter, a model or training.
     #[error(transparent)]
     Assimilate(#[from] crate::assimilate::AssimilateError),
+    /// From a forecaster, an observation operator or an analysis.
+    #[error(transparent)]
+    Core(#[from] crate::core::Error),
     /// From an ensemble Kalman filter.
     #[error(transparent)]
     Ensemble(#[from] crate::assimilate::ensemble::EnsembleError),

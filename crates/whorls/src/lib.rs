@@ -34,11 +34,13 @@ pub use whorls_assimilate::{
     self as assimilate, Assimilator, Cascade, Estimate, Model, ObservationOperator, Recipe,
     Sampling, Sensing, Sensor, Truncation, train,
 };
+pub use whorls_core as core;
 pub use whorls_diffusion as diffusion;
 pub use whorls_eval as eval;
 pub use whorls_guidance as guidance;
 pub use whorls_io as io;
 pub use whorls_nn::{self as nn, Backend, Budget};
+pub use whorls_papers as papers;
 pub use whorls_pde as pde;
 pub use whorls_ranks::{self as ranks, Ranks};
 pub use whorls_spectral::{self as spectral, Device, Grid, Seed};

@@ -1,29 +1,24 @@
 //! The EDSR baseline, which sees one observation at a time.
 
+use whorls_nn::Backend;
 use whorls_nn::candle::Tensor;
-use whorls_nn::ops::Fourier;
-use whorls_nn::paper::{Edsr, EdsrConfig};
-use whorls_nn::{Backend, Replay};
+use whorls_papers::{Edsr, EdsrConfig, Upscaler};
 use whorls_spectral::Grid;
 
-use super::paper::resample;
 use super::scheme::{Cycle, Draws, Observed, Scheme};
 use crate::{AssimilateError, Model, Result};
 
 pub(super) struct SingleFrame {
-    network: Edsr,
+    upscaler: Upscaler,
     fine: Grid,
-    coarse: Fourier,
-    replay: Replay,
 }
 
 impl SingleFrame {
     pub fn new(model: &Model, config: &EdsrConfig, backend: &Backend) -> Result<Self> {
+        let network = model.build("edsr", backend, |builder| Edsr::new(builder, config))?;
         Ok(Self {
-            network: model.build("edsr", backend, |builder| Edsr::new(builder, config))?,
+            upscaler: Upscaler::new(network, model.config.observation_grid()?, backend),
             fine: model.config.grid,
-            coarse: Fourier::new(model.config.observation_grid()?),
-            replay: Replay::new(backend),
         })
     }
 }
@@ -38,11 +33,7 @@ impl Scheme for SingleFrame {
         }
         let state = match observed.whole(draws.frame)? {
             None => state.to_vec(),
-            Some(observed) => self.replay.run(std::slice::from_ref(observed), |inputs| {
-                Ok(vec![
-                    resample(&inputs[0], &self.coarse, &self.coarse)?.apply(&self.network)?,
-                ])
-            })?,
+            Some(observed) => vec![self.upscaler.apply(observed)?],
         };
         Ok(Cycle {
             mean: state[0].clone().into(),

@@ -96,7 +96,12 @@ impl Cascade {
         Ok(Self {
             scheme: match &config.networks {
                 Networks::Bands(networks) => Box::new(bands::Bands::new(model, networks, backend)?),
-                Networks::Paper(networks) => Box::new(paper::Paper::new(model, networks, backend)?),
+                Networks::Paper(networks) => Box::new(whorls_papers::RefinementChain::new(
+                    networks,
+                    &model.weights,
+                    &model.config.levels()?,
+                    backend,
+                )?),
                 Networks::Edsr(network) => {
                     Box::new(edsr::SingleFrame::new(model, network, backend)?)
                 }

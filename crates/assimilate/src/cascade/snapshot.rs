@@ -10,8 +10,8 @@ use whorls_nn::{Arrays, NnError, download};
 
 use super::{Cascade, Sampling};
 use crate::diagnosis::{Signs, Watch};
-use crate::format::{get, load, put, put_group, stamped, take_group};
 use crate::{AssimilateError, Result};
+use whorls_nn::format::{get, load, put, put_group, stamped, take_group};
 
 /// Stands for NaN in a file, which holds only finite values.
 const UNSEEN: f32 = f32::MAX;
@@ -76,7 +76,7 @@ impl Snapshot {
     }
 
     fn unpack(archive: Archive, name: &str) -> Result<Vec<Self>> {
-        load(archive, name, Self::KIND, |archive| {
+        Ok(load(archive, name, Self::KIND, |archive| {
             let records: Vec<Record> = get(archive, "trajectories")?;
             NnError::check(
                 "the number of trajectories",
@@ -92,7 +92,7 @@ impl Snapshot {
                 })
             });
             snapshots.collect()
-        })
+        })?)
     }
 }
 

@@ -96,7 +96,10 @@ impl<F: EnsembleForecaster, H: ObservationOperator> EnsembleFilter<F, H> {
         coordinates.try_for_each(|&x| require("an observation's position", x, true, "finite"))?;
 
         let expected = observer.positions.dim().into();
-        let predicted = observer.operator.apply(Array2::zeros((ny, nx)).view())?;
+        let predicted = observer
+            .operator
+            .apply(Array2::zeros((ny, nx)).view())
+            .map_err(crate::AssimilateError::from)?;
         for (what, found) in [
             ("the noise", observer.noise.dim()),
             ("the operator's output", predicted.dim()),
@@ -139,7 +142,7 @@ impl<F: EnsembleForecaster, H: ObservationOperator> EnsembleFilter<F, H> {
         prior: ArrayView3<f32>,
         observation: ArrayView2<f32>,
     ) -> Result<Array3<f32>> {
-        let predicted = map_members(prior, |member| self.observer.operator.apply(member))?;
+        let predicted = map_members(prior, |member| Ok(self.observer.operator.apply(member)?))?;
         let evidence = Evidence::new(predicted.view(), observation, self.observer.noise.view());
         let (count, mut stream) = (evidence.members(), self.members.stream());
         let rotation = match self.config.rotate {

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use whorls_diffusion::{CosineSchedule, Ddim, ProbabilityFlow};
-use whorls_nn::paper::{EdsrConfig, FnoConfig, PaperUnetConfig};
+use whorls_diffusion::ProbabilityFlow;
 use whorls_nn::{GatedConfig, NnError, UnetConfig};
+use whorls_papers::{EdsrConfig, PaperNetworks};
 use whorls_spectral::Grid;
 
 use crate::observation::coarsen;
@@ -78,77 +78,6 @@ impl ClosureConfig {
         }
         NnError::check("the closure's unit", self.unit, 0.0..=1.0)?;
         Ok(self.network.check()?)
-    }
-}
-
-/// The networks of the published method.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct PaperNetworks {
-    /// The forecaster of every level. Without one this is the one-shot baseline, which has a single
-    /// level and takes its own previous output as the forecast.
-    pub forecaster: Option<FnoConfig>,
-    /// The network that predicts the noise.
-    pub corrector: PaperUnetConfig,
-    /// Whether each level has a corrector of its own.
-    pub per_level: bool,
-    /// If set, a departure from the paper that makes a short training enough: the U-Net only
-    /// corrects the exact denoiser of a Gaussian with this deviation about the condition.
-    pub preconditioning: Option<f64>,
-    /// `T`, the length of the cosine schedule.
-    pub timesteps: usize,
-    /// How the trained networks are run.
-    pub refinement: Refinement,
-}
-
-/// The settings of the published method that can change after training.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Refinement {
-    /// DDIM steps at each level.
-    pub steps: usize,
-    /// DDIM's `η`, from 0, deterministic, to 1.
-    pub eta: f64,
-    /// The bound on each step's clean estimate, in standard deviations of the data.
-    pub clamp: f64,
-    /// If set, only this many of the finest levels run.
-    pub depth: Option<usize>,
-    /// What each level passes to the next.
-    pub signal: Signal,
-}
-
-/// What a level of the published method passes upward.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Signal {
-    /// Its analysis, as published.
-    Posterior,
-    /// Its forecast.
-    Forecast,
-    /// The observation.
-    Observation,
-}
-
-impl PaperNetworks {
-    pub(crate) fn sampler(&self) -> Result<Ddim> {
-        let Refinement {
-            steps, eta, clamp, ..
-        } = self.refinement;
-        Ok(Ddim::new(
-            &CosineSchedule::new(self.timesteps)?,
-            steps,
-            eta,
-            clamp,
-        )?)
-    }
-
-    /// The name of the weights that correct level `index`.
-    pub(crate) fn corrector_name(&self, index: usize) -> String {
-        if self.per_level {
-            format!("corrector-{index}")
-        } else {
-            "corrector".into()
-        }
     }
 }
 
@@ -227,32 +156,7 @@ impl ModelConfig {
                 networks.corrector.check()?;
                 ProbabilityFlow::new(networks.sampler_steps)?;
             }
-            Networks::Paper(networks) => {
-                networks
-                    .forecaster
-                    .as_ref()
-                    .map(FnoConfig::check)
-                    .transpose()?;
-                networks.corrector.check()?;
-                networks.sampler()?;
-                NnError::check(
-                    "the preconditioning",
-                    networks.preconditioning.unwrap_or(1.0),
-                    1e-6..=10.0,
-                )?;
-                NnError::check(
-                    "the depth",
-                    networks.refinement.depth.unwrap_or(1),
-                    1..=levels.len() - 1,
-                )?;
-                let block = 1 << networks.corrector.widths.len();
-                if levels[1].shape().iter().any(|&n| n > 1 && n % block != 0) {
-                    return Err(AssimilateError::Unsuited(format!(
-                        "this U-Net needs sides that are multiples of {block}, and a level is {}",
-                        levels[1]
-                    )));
-                }
-            }
+            Networks::Paper(networks) => networks.check(&levels)?,
             Networks::Edsr(network) => {
                 network.check()?;
                 if self.observed.map(|n| doubled(n, network.stages)) != self.grid.shape() {

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use whorls_nn::paper::{import_fno, import_unet, read_checkpoint};
+use whorls_papers::PaperNetworks;
 
-use super::{Model, ModelConfig, Networks, PaperNetworks, Refinement, Scales};
-use crate::train::{TIMESTEPS, square_cells};
+use super::{Model, ModelConfig, Networks, Scales};
+use crate::train::square_cells;
 use crate::{Result, Sensing};
 
 impl Model {
@@ -19,24 +19,7 @@ impl Model {
         [ny, nx]: [usize; 2],
         observed: [usize; 2],
     ) -> Result<Self> {
-        let (corrector, corrector_weights) = import_unet(&read_checkpoint(corrector, "model")?)?;
-        let (forecaster, forecaster_weights) = forecaster
-            .map(|path| import_fno(&read_checkpoint(path, "model")?))
-            .transpose()?
-            .unzip();
-        let refinement = Refinement::published(corrector.dimensions, 1.0);
-        let networks = PaperNetworks {
-            forecaster,
-            corrector,
-            per_level: false,
-            preconditioning: None,
-            timesteps: TIMESTEPS,
-            refinement,
-        };
-        let weights = [
-            ("corrector", Some(corrector_weights)),
-            ("forecaster", forecaster_weights),
-        ];
+        let (networks, weights) = PaperNetworks::import(corrector, forecaster)?;
         let model = Self {
             config: ModelConfig {
                 grid: square_cells(ny, nx)?,
@@ -55,10 +38,7 @@ impl Model {
             terrain: None,
             assessment: None,
             provenance: None,
-            weights: weights
-                .into_iter()
-                .filter_map(|(name, arrays)| Some((name.into(), arrays?)))
-                .collect(),
+            weights,
         };
         model.checked()
     }

@@ -11,13 +11,12 @@ use ndarray::{Array2, Array3, Axis};
 use whorls_io::Archive;
 use whorls_nn::{Arrays, Backend, Builder, GatedOperator, NnError, Origin, Parameters};
 
-pub use self::config::{
-    BandNetworks, ClosureConfig, ModelConfig, Networks, PaperNetworks, Refinement, Signal,
-};
+pub use self::config::{BandNetworks, ClosureConfig, ModelConfig, Networks};
 pub use self::scales::Scales;
-use crate::format::{get, load, put, put_group, stamped, take_group};
-use crate::train::mix;
 use crate::{Assessment, AssimilateError, Cascade, Provenance, Result};
+use whorls_nn::format::{get, load, put, put_group, stamped, take_group};
+use whorls_nn::mix_hash as mix;
+use whorls_papers::Refinement;
 
 /// Trained networks. As a file it is one safetensors archive that holds everything here.
 #[derive(Debug, Clone, PartialEq)]
@@ -211,7 +210,7 @@ impl Model {
     }
 
     fn from_archive(archive: Archive, name: &str) -> Result<Self> {
-        load(archive, name, Self::KIND, |archive| {
+        Ok(load(archive, name, Self::KIND, |archive| {
             let config: ModelConfig = get(archive, "config")?;
             let weights = config.network_names()?.into_iter().map(|name| {
                 let arrays = take_group(archive, &name);
@@ -239,6 +238,6 @@ impl Model {
                 weights,
             };
             Ok(model.checked()?)
-        })
+        })?)
     }
 }

@@ -4,18 +4,10 @@ use std::f64::consts::TAU;
 
 use ndarray::{Array2, ArrayView2, Zip, s};
 use serde::{Deserialize, Serialize};
-use whorls_spectral::{Complex, Filter, Grid, Mode, Resampler};
+pub use whorls_core::{ObservationOperator, Truncation};
+use whorls_spectral::{Complex, Filter, Grid, Mode};
 
 use crate::{AssimilateError, Result};
-
-/// A linear map `H` from a field to its observation.
-pub trait ObservationOperator {
-    /// `H x`.
-    fn apply(&mut self, field: ArrayView2<f32>) -> Result<Array2<f32>>;
-
-    /// `Hᵀ y`, for the plain sum of products over grid points.
-    fn adjoint(&mut self, observation: ArrayView2<f32>) -> Result<Array2<f32>>;
-}
 
 /// The operators that a model can be trained for. Each filters the field, and reads it at the
 /// first point of each block of `s` points.
@@ -105,26 +97,6 @@ fn qg_blur(coarse: Grid, mode: Mode) -> f64 {
     f64::from(coarse.resolves(mode)) * (-exponent / 6.0).exp()
 }
 
-/// Keeps the Fourier modes of a coarse grid, exactly.
-pub struct Truncation(Resampler<f32>);
-
-impl Truncation {
-    /// Observes fields on `fine` at `shape`, `[y, x]`.
-    pub fn new(fine: Grid, shape: [usize; 2]) -> Result<Self> {
-        Ok(Self(Resampler::new(fine, coarsen(fine, shape)?)?))
-    }
-}
-
-impl ObservationOperator for Truncation {
-    fn apply(&mut self, field: ArrayView2<f32>) -> Result<Array2<f32>> {
-        Ok(self.0.apply(field)?)
-    }
-
-    fn adjoint(&mut self, observation: ArrayView2<f32>) -> Result<Array2<f32>> {
-        Ok(self.0.adjoint(observation)?)
-    }
-}
-
 /// The mean of the first `averaged` points of each `block`, after a real and even `blur`.
 struct Blocks {
     grids: [Grid; 2],
@@ -134,7 +106,7 @@ struct Blocks {
 }
 
 impl Blocks {
-    fn blurred(&mut self, field: ArrayView2<f32>) -> Result<Array2<f32>> {
+    fn blurred(&mut self, field: ArrayView2<f32>) -> whorls_core::Result<Array2<f32>> {
         match &mut self.blur {
             Some(blur) => Ok(blur.apply(field)?),
             None => Ok(field.to_owned()),
@@ -143,7 +115,7 @@ impl Blocks {
 }
 
 impl ObservationOperator for Blocks {
-    fn apply(&mut self, field: ArrayView2<f32>) -> Result<Array2<f32>> {
+    fn apply(&mut self, field: ArrayView2<f32>) -> whorls_core::Result<Array2<f32>> {
         self.grids[0].check_shape(field.dim())?;
         let (field, [rows, columns]) = (self.blurred(field)?, self.averaged);
         Ok(
@@ -154,7 +126,7 @@ impl ObservationOperator for Blocks {
         )
     }
 
-    fn adjoint(&mut self, observation: ArrayView2<f32>) -> Result<Array2<f32>> {
+    fn adjoint(&mut self, observation: ArrayView2<f32>) -> whorls_core::Result<Array2<f32>> {
         self.grids[1].check_shape(observation.dim())?;
         let (mut field, [rows, columns]) = (Array2::zeros(self.grids[0].shape()), self.averaged);
         Zip::from(field.exact_chunks_mut(self.block))

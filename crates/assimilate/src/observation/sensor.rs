@@ -150,7 +150,7 @@ impl Sensor {
 
     fn at_sea(&mut self, field: ArrayView2<f32>) -> Result<Array2<f32>> {
         if !field.fold(false, |land, x| land | x.is_nan()) {
-            return self.operator.apply(field);
+            return Ok(self.operator.apply(field)?);
         }
         let sea = field.mapv(|x| f32::from(!x.is_nan()));
         let values = field.mapv(|x| if x.is_nan() { 0.0 } else { x });

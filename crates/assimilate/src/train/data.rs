@@ -1,99 +1,24 @@
 //! The frames to train on, and those held out.
 
-use std::ops::Range;
-
 use ndarray::{Array2, Array3, ArrayView3, CowArray, Ix3, s};
 use rand::Rng;
 use rayon::prelude::*;
-use whorls_nn::Backend;
 use whorls_nn::candle::{self, Tensor};
+use whorls_nn::{Augmentation, Backend, Frames, Split, Stretch, Symmetry};
 use whorls_spectral::Grid;
 
-use super::frames::Frames;
-use super::symmetry::{Pose, Symmetry};
 use crate::observation::hide_land;
-use crate::{AssimilateError, Model, Result, Scales};
+use crate::{Model, Result, Scales};
 
-/// The most frames of a trajectory that validation runs over.
-const VALIDATION_FRAMES: usize = 100;
 /// The pairs of frames that score a network which takes one step.
 const HELD_OUT_PAIRS: usize = 8;
-
-/// Consecutive frames of one trajectory.
-#[derive(Debug, Clone)]
-pub(super) struct Stretch {
-    pub trajectory: usize,
-    pub times: Range<usize>,
-}
-
-/// A division of the frames. The validation stretches are all of one length.
-pub(super) struct Split {
-    pub training: Vec<Stretch>,
-    pub validation: Vec<Stretch>,
-}
-
-impl Split {
-    /// Holds out one trajectory in eight, up to four. With fewer than eight, it holds out the last
-    /// quarter of the last one.
-    pub fn new(trajectories: usize, frames: usize) -> Result<Self> {
-        let whole = (trajectories / 8).min(4);
-        let least = if whole > 0 { 2 } else { 8 };
-        if trajectories == 0 || frames < least {
-            let reason = format!(
-                "it has {trajectories} trajectories of {frames} frames, and each needs at least {least}"
-            );
-            return Err(AssimilateError::Data(reason));
-        }
-        let stretch = |trajectory, times| Stretch { trajectory, times };
-        let mut training: Vec<_> = (0..trajectories - whole)
-            .map(|i| stretch(i, 0..frames))
-            .collect();
-        let held = (trajectories - whole..trajectories)
-            .map(|i| stretch(i, 0..frames.min(VALIDATION_FRAMES)));
-        let mut validation: Vec<_> = held.collect();
-        if whole == 0 {
-            let cut = frames - (frames / 4).min(VALIDATION_FRAMES);
-            training[trajectories - 1].times.end = cut;
-            validation.push(stretch(trajectories - 1, cut..frames));
-        }
-        Ok(Self {
-            training,
-            validation,
-        })
-    }
-
-    /// The trajectory and time of up to `most` evenly spread training frames, each with a successor.
-    pub fn pairs(&self, most: usize) -> Vec<(usize, usize)> {
-        let all = self.training.iter().flat_map(|run| {
-            (run.times.start..run.times.end - 1).map(|time| (run.trajectory, time))
-        });
-        all.clone().step_by(all.count().div_ceil(most)).collect()
-    }
-
-    /// The stretch and time of a random training frame that has a successor.
-    pub fn draw(&self, rng: &mut impl Rng) -> (usize, usize) {
-        let index = rng.random_range(0..self.training.len());
-        let times = &self.training[index].times;
-        (index, rng.random_range(times.start..times.end - 1))
-    }
-
-    /// `count` random training frames, each with a successor.
-    pub fn picks(&self, count: usize, rng: &mut impl Rng) -> Vec<Pick> {
-        let pick = |(stretch, time): (usize, _)| Pick {
-            trajectory: self.training[stretch].trajectory,
-            time,
-            pose: Pose::default(),
-        };
-        (0..count).map(|_| self.draw(rng)).map(pick).collect()
-    }
-}
 
 /// One frame, as a network is to see it.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Pick {
     pub trajectory: usize,
     pub time: usize,
-    pub pose: Pose,
+    pub pose: Augmentation,
 }
 
 /// The data, with its division and statistics, and the device that it is sent to.
@@ -108,6 +33,16 @@ pub(super) struct Dataset<'a> {
 }
 
 impl Dataset<'_> {
+    /// `count` random training frames, each with a successor.
+    pub fn picks(&self, count: usize, rng: &mut impl Rng) -> Vec<Pick> {
+        let pick = |at: whorls_nn::Position| Pick {
+            trajectory: at.trajectory,
+            time: at.time,
+            pose: Augmentation::default(),
+        };
+        (0..count).map(|_| self.split.draw(rng)).map(pick).collect()
+    }
+
     /// One frame, with NaN on land in every channel.
     pub fn frame(&self, trajectory: usize, time: usize) -> Result<CowArray<'_, f32, Ix3>> {
         let mut frame = self.frames.frame(trajectory, time)?;
@@ -206,7 +141,7 @@ impl Dataset<'_> {
         let pick = |(i, run): (usize, &Stretch)| Pick {
             trajectory: run.trajectory,
             time: run.times.start + i * (run.times.len() - 1) / HELD_OUT_PAIRS,
-            pose: Pose {
+            pose: Augmentation {
                 symmetry,
                 shift: [0, 0],
             },

@@ -6,8 +6,8 @@ use ndarray::{Array1, Array2, Axis, Zip};
 use whorls_nn::NnError;
 use whorls_spectral::Grid;
 
-use super::frames::{Frames, scan};
 use crate::{AssimilateError, Model, ModelConfig, Result};
+use whorls_nn::{Frames, scan_frames};
 
 /// The frames that the edges and the cells are judged from.
 const SAMPLED: usize = 64;
@@ -39,7 +39,7 @@ impl Domain {
         let land = frames
             .frame(0, 0)?
             .fold_axis(Axis(0), false, |land, x| land | x.is_nan());
-        scan(frames, |[trajectory, time], frame| {
+        scan_frames(frames, |[trajectory, time], frame| {
             let mut sound = true;
             for field in frame.outer_iter() {
                 sound &= Zip::from(field)

@@ -1,32 +1,27 @@
 //! Training a model of any preset.
 
 mod bands;
-mod course;
 mod data;
 mod domain;
-mod frames;
 mod paper;
 mod provenance;
 mod recipe;
 mod survey;
-mod symmetry;
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use whorls_io::{Axis, Description};
-use whorls_nn::{AdamW, Backend, Objective, Parameters, Progress, Trainer};
+use whorls_nn::{
+    AdamW, Backend, Checkpoint, Frames, Objective, Parameters, Progress, Report, Split, Symmetry,
+    Trained, Trainer, TrainingRun,
+};
 
-pub use self::course::{Checkpoint, Course, Report, Trained};
-use self::data::{Dataset, Split};
+use self::data::Dataset;
 use self::domain::Domain;
 pub(crate) use self::domain::square_cells;
-pub use self::frames::Frames;
-pub(crate) use self::frames::mix;
 pub use self::provenance::Provenance;
-pub(crate) use self::recipe::TIMESTEPS;
 pub use self::recipe::{Preset, Recipe};
-pub use self::symmetry::{Pose, Symmetry};
 use crate::{AssimilateError, Model, ModelConfig, Networks, Result};
 
 /// Trains a model on true `frames`: an array `[trajectory, time, y, x]` or
@@ -69,7 +64,7 @@ pub fn train(
         provenance: None,
         weights: BTreeMap::new(),
     };
-    let course = Course::open(recipe, &frames, checkpoint, &mut report)?;
+    let course = TrainingRun::open(recipe, &frames, checkpoint, &mut report)?;
     let mut run = Run::new(&data, recipe, course, model)?;
     let mut symmetries = Vec::new();
     match &recipe.preset {
@@ -141,7 +136,7 @@ pub fn fine_tune(
     }
     let mut start = model.clone();
     start.config.sensing = recipe.sensing.clone();
-    let course = Course::open(&(recipe, earlier), &frames, checkpoint, &mut report)?;
+    let course = TrainingRun::open(&(recipe, earlier), &frames, checkpoint, &mut report)?;
     let mut run = Run::new(&data, recipe, course, start)?;
     bands::fine_tune(&mut run, networks, &earlier.symmetries)?;
     run.finish(earlier.symmetries.clone())
@@ -176,7 +171,7 @@ fn time_step(frames: &dyn Frames) -> Result<Option<(f64, Option<String>)>> {
 struct Run<'a> {
     data: &'a Dataset<'a>,
     recipe: &'a Recipe,
-    course: Course<'a>,
+    course: TrainingRun<'a>,
     model: Model,
     stages: BTreeMap<String, Progress>,
 }
@@ -185,7 +180,7 @@ impl<'a> Run<'a> {
     fn new(
         data: &'a Dataset<'a>,
         recipe: &'a Recipe,
-        course: Course<'a>,
+        course: TrainingRun<'a>,
         model: Model,
     ) -> Result<Self> {
         model.check_settings()?;
@@ -227,14 +222,14 @@ impl<'a> Run<'a> {
         Ok(self.model)
     }
 
-    /// Trains the network `name` for `share` of the budget, as [`Course::stage`] does.
+    /// Trains the network `name` for `share` of the budget, as [`TrainingRun::stage`] does.
     fn stage<O: Objective>(
         &mut self,
         (name, share, optimizer): (&str, f64, AdamW),
         start: impl FnOnce() -> Result<(O, Parameters)>,
     ) -> Result<Progress> {
         let (budget, backend) = (self.recipe.budget.share(share), self.data.backend);
-        let trainer = || {
+        let trainer = || -> Result<_> {
             let (objective, parameters) = start()?;
             Ok(Trainer::new(
                 objective, parameters, optimizer, budget, backend,

@@ -1,16 +1,14 @@
 //! The settings of a training run.
 
 use serde::{Deserialize, Serialize};
-use whorls_nn::paper::{Dimensions, EdsrConfig, FnoConfig, PaperUnetConfig};
 use whorls_nn::{AdamW, Budget, NnError, UnetConfig};
+use whorls_papers::{Dimensions, EdsrConfig, FnoConfig, PaperUnetConfig};
 use whorls_spectral::Seed;
 
-use crate::{PaperNetworks, Refinement, Result, Sensing, Signal};
+use crate::{PaperNetworks, Refinement, Result, Sensing};
 
 /// Samples in one shard of a batch on the CPU.
 pub(super) const SHARD: usize = 4;
-/// The length of the published noise schedule.
-pub(crate) const TIMESTEPS: usize = 1000;
 
 /// The settings of a training run. Grids and scales come from the data.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -64,23 +62,6 @@ pub enum Preset {
     },
     /// The EDSR baseline. Its `stages` are set from the grids.
     Edsr(EdsrConfig),
-}
-
-impl Refinement {
-    /// The authors' sampling, for fields that were divided by `deviation`.
-    pub(crate) fn published(dimensions: Dimensions, deviation: f64) -> Self {
-        let (steps, eta, clamp) = match dimensions {
-            Dimensions::One => (25, 0.0, 5.0),
-            Dimensions::Two => (100, 1.0, 20.0),
-        };
-        Self {
-            steps,
-            eta,
-            clamp: clamp / deviation,
-            depth: None,
-            signal: Signal::Posterior,
-        }
-    }
 }
 
 impl Recipe {
@@ -155,7 +136,7 @@ impl Recipe {
             corrector,
             per_level: false,
             preconditioning: None,
-            timesteps: TIMESTEPS,
+            timesteps: PaperNetworks::TIMESTEPS,
             refinement,
         };
         let optimizer = AdamW {

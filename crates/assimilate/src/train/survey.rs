@@ -71,7 +71,10 @@ pub(super) fn scales(data: &Dataset, coarse: Grid) -> Result<Vec<Scales>> {
         unobserved_peak: 0.0,
     };
     let mut channels = vec![empty; data.frames.dimensions()[2]];
-    for (trajectory, time) in data.split.pairs(SURVEYED) {
+    for whorls_nn::Position {
+        trajectory, time, ..
+    } in data.split.pairs(SURVEYED)
+    {
         let (before, now) = (
             data.frame(trajectory, time)?,
             data.frame(trajectory, time + 1)?,

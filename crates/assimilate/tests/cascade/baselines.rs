@@ -40,7 +40,7 @@ fn grids_that_are_not_coarser_are_refused() -> Result<()> {
     for shape in [[48, 64], [47, 63], [49, 16], [12, 65]] {
         assert!(matches!(
             Truncation::new(flow().grid, shape),
-            Err(AssimilateError::NotCoarser { .. })
+            Err(whorls_core::Error::Setting { .. })
         ));
     }
     let transposed = Array2::zeros((16, 12));

@@ -1,6 +1,6 @@
 use std::ops::ControlFlow;
 
-use whorls_assimilate::{AssimilateError, Checkpoint, Course, Report, Result, Trained};
+use whorls_assimilate::{AssimilateError, Checkpoint, Report, Result, Trained, TrainingRun};
 use whorls_nn::candle::{self, Tensor};
 use whorls_nn::{
     Arrays, Backend, Budget, Init, NnError, Objective, Origin, Outcome, Parameters, Trainer,
@@ -49,11 +49,13 @@ fn run(checkpoint: Option<&Checkpoint>, steps: u64) -> Result<Trained> {
         ("second", true) => ControlFlow::Break(()),
         _ => ControlFlow::Continue(()),
     };
-    let mut course = Course::open(&(), &[TRAINING.view()], checkpoint, &mut report)?;
+    let mut course = TrainingRun::open(&(), &[TRAINING.view()], checkpoint, &mut report)?;
     let first = course.stage("first", 1.0, || trainer(f32::NAN), Trainer::best);
     assert!(matches!(
         first,
-        Err(AssimilateError::Network(NnError::Diverged { .. }))
+        Err(AssimilateError::Train(whorls_nn::TrainError::Network(
+            NnError::Diverged { .. }
+        )))
     ));
     course.stage("second", 1.0, || trainer(1.0), Trainer::best)
 }
@@ -65,7 +67,7 @@ fn a_run_goes_on_after_a_stage_that_diverged_and_resumes_past_it() -> Result<()>
     for steps in [5, 9] {
         assert!(matches!(
             run(Some(&checkpoint), steps),
-            Err(AssimilateError::Stopped)
+            Err(AssimilateError::Train(whorls_nn::TrainError::Stopped))
         ));
     }
     // A run that began the second stage again would stop at its step 3.

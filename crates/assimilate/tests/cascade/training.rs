@@ -43,7 +43,7 @@ fn a_run_that_stops_in_either_stage_resumes_exactly() -> Result<()> {
     for steps in [7, 13, 3, 9] {
         assert!(matches!(
             run(&TRAINING, &recipe(40), &checkpoint, steps),
-            Err(AssimilateError::Stopped)
+            Err(AssimilateError::Train(whorls_nn::TrainError::Stopped))
         ));
     }
     let resumed = run(&TRAINING, &recipe(40), &checkpoint, 9)?;
@@ -55,11 +55,11 @@ fn a_run_that_stops_in_either_stage_resumes_exactly() -> Result<()> {
     let other_data = 2.0 * &*TRAINING;
     assert!(matches!(
         run(&other_data, &recipe(40), &checkpoint, 1),
-        Err(AssimilateError::OtherRun(_))
+        Err(AssimilateError::Train(whorls_nn::TrainError::OtherRun(_)))
     ));
     assert!(matches!(
         run(&TRAINING, &recipe(50), &checkpoint, 1),
-        Err(AssimilateError::OtherRun(_))
+        Err(AssimilateError::Train(whorls_nn::TrainError::OtherRun(_)))
     ));
     assert!(
         Model::load(&checkpoint)

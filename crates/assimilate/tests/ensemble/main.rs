@@ -20,11 +20,11 @@ impl Forecaster for Identity {
 }
 
 impl ObservationOperator for Identity {
-    fn apply(&mut self, field: ArrayView2<f32>) -> Result<Array2<f32>> {
+    fn apply(&mut self, field: ArrayView2<f32>) -> whorls_core::Result<Array2<f32>> {
         Ok(field.to_owned())
     }
 
-    fn adjoint(&mut self, observation: ArrayView2<f32>) -> Result<Array2<f32>> {
+    fn adjoint(&mut self, observation: ArrayView2<f32>) -> whorls_core::Result<Array2<f32>> {
         Ok(observation.to_owned())
     }
 }

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use ndarray::Array1;
-use whorls_assimilate::format::{get, load, put, put_group, stamped, take_group};
 use whorls_io::Archive;
+use whorls_nn::format::{get, load, put, put_group, stamped, take_group};
 use whorls_nn::{Arrays, Backend, Progress, stored};
 
 use super::SslRecipe;

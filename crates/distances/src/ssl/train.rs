@@ -3,9 +3,9 @@
 use std::ops::ControlFlow;
 
 use ndarray::{Array1, Array2, ArrayView4, Axis};
-use whorls_assimilate::{Checkpoint, Course, Report, Trained};
 use whorls_nn::candle::{self, Tensor, Var};
 use whorls_nn::{Arrays, Backend, Objective, Origin, Outcome, Parameters, Trainer, stored};
+use whorls_nn::{Checkpoint, Report, Trained, TrainingRun};
 
 use super::data::{Dataset, HeldOut};
 use super::encoder::{Encoder, STRIDES};
@@ -21,7 +21,7 @@ use crate::scores::mean;
 /// Each flow is standardised on its own. The last eighth of its trajectories is held out, or with
 /// fewer than eight the last quarter of each. The result is the last teacher, calibrated on those.
 ///
-/// `checkpoint` and `report` are as in [`Course::open`]. The validation score in the reports is the
+/// `checkpoint` and `report` are as in [`TrainingRun::open`]. The validation score in the reports is the
 /// aligned distance to the future frame plus the global distance to a moved frame, each over its
 /// value between unrelated frames.
 pub fn train_ssl(
@@ -33,7 +33,7 @@ pub fn train_ssl(
 ) -> Result<SslModel> {
     recipe.check()?;
     let data = Dataset::new(flows, recipe)?;
-    let start = || {
+    let start = || -> Result<_> {
         let (objective, parameters) = Distillation::new(&data, recipe, backend)?;
         Ok(Trainer::new(
             objective,
@@ -49,7 +49,7 @@ pub fn train_ssl(
         let teacher = &trainer.objective().teacher_weights;
         Ok(teacher.name(&teacher.flatten()?)?)
     };
-    let mut course = Course::open(recipe, flows, checkpoint, &mut report)?;
+    let mut course = TrainingRun::open(recipe, flows, checkpoint, &mut report)?;
     let Trained { weights, progress } = course.stage("encoder", 1.0, start, keep_teacher)?;
     let deviations = calibrate(
         &Frozen::new(&recipe.encoder, &weights, data.shape, backend)?,

@@ -2,7 +2,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use approx::assert_relative_eq;
 use ndarray::{ArrayView3, array, s};
-use whorls_assimilate::{ObservationOperator, Truncation};
+use whorls_core::{ObservationOperator, Truncation};
 use whorls_distances::{
     Distance, Embedding, Reconstruction, Result, cycle_error, energy_score, ensemble_score, spread,
 };

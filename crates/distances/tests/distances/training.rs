@@ -1,12 +1,12 @@
 use std::ops::ControlFlow;
 
 use ndarray::{Array4, Axis, s};
-use whorls_assimilate::Checkpoint;
 use whorls_distances::{
     Distance, EncoderConfig, LossWeights, QgSsl, Representation, Result, SslModel, SslRecipe,
     train_ssl,
 };
 use whorls_io::Archive;
+use whorls_nn::Checkpoint;
 use whorls_nn::{Backend, Budget};
 
 use crate::{QG, noise, refused};
@@ -158,7 +158,7 @@ fn bad_recipes_and_data_are_refused() {
     refused(train(&(&frames / 0.0), &recipe), "finite");
     let (flows, go_on) = (
         [frames.view(), frames.slice(s![.., .., ..20, ..])],
-        |_: whorls_assimilate::Report| ControlFlow::Continue(()),
+        |_: whorls_nn::Report| ControlFlow::Continue(()),
     );
     refused(
         train_ssl(&flows, &recipe, &Backend::cpu(), None, go_on),

@@ -10,8 +10,8 @@ mod symmetries;
 use std::ops::ControlFlow;
 
 use ndarray::ArrayView4;
-use whorls_assimilate::{AssimilateError, Checkpoint, Course, Report};
 use whorls_nn::{Backend, Trainer};
+use whorls_nn::{Checkpoint, Report, TrainingRun};
 use whorls_spectral::Grid;
 
 use self::example::Examples;
@@ -46,7 +46,7 @@ pub fn train(
     recipe.check()?;
     let first = cases
         .first()
-        .ok_or(AssimilateError::Data("there is no case".into()))?;
+        .ok_or(crate::GuidanceError::Data("there is no case".into()))?;
     let (_, _, ny, nx) = first.frames.dim();
     let config = PriorConfig {
         grid: Grid::new(ny, nx)?,
@@ -64,13 +64,13 @@ pub fn train(
 
     let symmetries: Vec<_> = cases.iter().map(|case| case.symmetries).collect();
     let frames: Vec<_> = cases.iter().map(|case| case.frames.view()).collect();
-    let mut course = Course::open(
+    let mut course = TrainingRun::open(
         &(recipe, &config.cases, &symmetries),
         &frames,
         checkpoint,
         &mut report,
     )?;
-    let start = || {
+    let start = || -> Result<_> {
         let (objective, parameters) = Denoising::new(&config, &examples, recipe, backend)?;
         Ok(Trainer::new(
             objective,

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use ndarray::{Array2, ArrayView2, s};
 use rand::Rng;
-use whorls_assimilate::AssimilateError;
 use whorls_spectral::{Complex, Draw, Fft, Grid, Seed};
 use whorls_theory::Stationary;
 
@@ -26,14 +25,14 @@ pub(super) struct Source<'a> {
 impl<'a> Source<'a> {
     /// Holds out the last sixteenth of the frames, as whole trajectories if there are eight or more.
     pub fn new(case: &'a Case<'_>, grid: Grid, seed: Seed) -> Result<Self> {
-        let refuse = |reason: String| AssimilateError::Data(format!("{:?} {reason}", case.name));
+        let refuse =
+            |reason: String| crate::GuidanceError::Data(format!("{:?} {reason}", case.name));
         let (trajectories, times, ny, nx) = case.frames.dim();
         let count = trajectories * times;
         if [ny, nx] != grid.shape() || count < 2 {
             return Err(refuse(format!(
                 "has {count} frames of {ny}×{nx}, and needs 2 or more of {grid}"
-            ))
-            .into());
+            )));
         }
         let misfit = || {
             refuse(format!(
@@ -43,7 +42,7 @@ impl<'a> Source<'a> {
         };
         let poses = case.symmetries.count([ny, nx]).ok_or_else(misfit)?;
         if !case.frames.iter().all(|value| value.is_finite()) {
-            return Err(refuse("holds a value that is not finite".into()).into());
+            return Err(refuse("holds a value that is not finite".into()));
         }
         let held = if trajectories >= 8 {
             trajectories.div_ceil(16) * times
@@ -64,7 +63,7 @@ impl<'a> Source<'a> {
         let variance = Stationary::new(grid, &power)?.mean_of(|power| power);
         let rounding = f64::from(mean.fold(0.0, |most, x| x.abs().max(most)) * f32::EPSILON);
         if variance.sqrt() <= rounding.max(1e-30) {
-            return Err(refuse("does not vary from frame to frame".into()).into());
+            return Err(refuse("does not vary from frame to frame".into()));
         }
         // The model file holds single precision.
         let relative = |power: &f64| f64::from((power / variance) as f32).max(LEAST_POWER);

@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, ArrayView2};
 use serde::{Deserialize, Serialize};
-use whorls_assimilate::{Pose, Symmetry};
+use whorls_nn::{Augmentation, Symmetry};
 
 /// A group of transformations of frames.
 ///
@@ -57,7 +57,7 @@ impl Symmetries {
             negate: flip_y ^ flip_x ^ transpose,
         };
         let mut posed = Array2::zeros((ny, nx));
-        Pose { symmetry, shift }.copy(frame, |value| value, posed.as_slice_mut()?);
+        Augmentation { symmetry, shift }.copy(frame, |value| value, posed.as_slice_mut()?);
         Some(posed)
     }
 }

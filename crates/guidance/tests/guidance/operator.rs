@@ -1,7 +1,7 @@
 use std::f32::consts::TAU;
 
 use ndarray::{Array2, s};
-use whorls_assimilate::ObservationOperator;
+use whorls_core::ObservationOperator;
 use whorls_guidance::{QgOperator, swaths};
 use whorls_spectral::Grid;
 

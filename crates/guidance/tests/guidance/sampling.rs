@@ -1,7 +1,7 @@
 //! Sampling with a network that has learned nothing, so that the Gaussian posterior is the answer.
 
 use ndarray::{Array2, Axis, s};
-use whorls_assimilate::ObservationOperator;
+use whorls_core::ObservationOperator;
 use whorls_diffusion::Weight;
 use whorls_guidance::{Method, Prior, PriorRecipe, QgOperator, Sampler, Sampling};
 use whorls_io::FrameIndex;

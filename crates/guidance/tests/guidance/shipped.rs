@@ -1,7 +1,7 @@
 //! The shipped model, on frames from trajectories that it never saw.
 
 use ndarray::{Array2, Axis};
-use whorls_assimilate::ObservationOperator;
+use whorls_core::ObservationOperator;
 use whorls_guidance::{Method, PriorModel, QgOperator, Sampling, swaths};
 use whorls_io::{FrameIndex, read_fields};
 use whorls_nn::Backend;

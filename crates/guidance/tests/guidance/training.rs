@@ -1,10 +1,10 @@
 use std::ops::ControlFlow;
 
 use ndarray::{Array4, s};
-use whorls_assimilate::Checkpoint;
 use whorls_guidance::{Case, Method, PriorModel, PriorRecipe, Sampling, Symmetries, train};
 use whorls_io::Archive;
 use whorls_nn::Backend;
+use whorls_nn::Checkpoint;
 
 use crate::{assert_refused, fit, toy_case, toy_frames, toy_recipe, white};
 

@@ -110,7 +110,8 @@ impl Recording {
             }
         };
         // SAFETY: the graph uses these variables, the plans of `gpu`, candle's constants for this
-        // thread, and the tensors that `function` borrows, which is the same in every call.
+        // thread, and the tensors that `function` holds. The `Replay` or `Trainer` that owns these
+        // recordings owns those too.
         unsafe { graph.replay() }.map_err(to_candle)
     }
 }

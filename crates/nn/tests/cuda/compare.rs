@@ -1,7 +1,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use whorls_nn::candle::{self, Result, Tensor, Var};
-use whorls_nn::{Backend, Precision};
+use whorls_nn::{Backend, Parameters, Precision};
 use whorls_spectral::Device;
 
 use crate::support::{assert_close, random};
@@ -68,4 +68,29 @@ impl Gpu {
 
 pub fn host(x: &Tensor) -> Tensor {
     x.detach().to_device(&candle::Device::Cpu).unwrap()
+}
+
+/// The rounding of each operation adds up over a few dozen.
+pub const NETWORK_TOLERANCE: f64 = 1e-4;
+
+pub fn input(backend: &Backend, shape: &[usize], seed: u64) -> candle::Result<Tensor> {
+    random(shape, seed).to_device(backend.device())
+}
+
+/// Compares the output that `run` gives on each backend, and the gradient of its mean square.
+pub fn compare_networks(
+    run: impl Fn(&Backend) -> whorls_nn::Result<(Tensor, Parameters)>,
+) -> whorls_nn::Result<()> {
+    let on = |backend| -> whorls_nn::Result<[Tensor; 2]> {
+        let (output, parameters) = run(backend)?;
+        Ok([
+            host(&output),
+            host(&parameters.gradient(&output.sqr()?.mean_all()?)?),
+        ])
+    };
+    let (gpu, cpu) = (Gpu::new(Precision::F32), Backend::cpu());
+    for (found, expected) in on(&gpu.backend)?.iter().zip(&on(&cpu)?) {
+        assert_close(found, expected, NETWORK_TOLERANCE);
+    }
+    Ok(())
 }

@@ -1,37 +1,12 @@
 use whorls_nn::candle::{self, Tensor};
-use whorls_nn::ops::Fourier;
-use whorls_nn::paper::{Fno, FnoConfig, PaperUnet, PaperUnetConfig};
 use whorls_nn::{
     AdamW, Arrays, Backend, Budget, Extent, GatedConfig, GatedOperator, Objective, Origin, Outcome,
     Parameters, Precision, Result, Trainer, Unet, UnetConfig,
 };
 use whorls_spectral::{Grid, Seed};
 
-use crate::compare::{Gpu, host};
-use crate::support::{assert_close, random};
-
-/// The rounding of each operation adds up over a few dozen.
-const NETWORK_TOLERANCE: f64 = 1e-4;
-
-fn input(backend: &Backend, shape: &[usize], seed: u64) -> candle::Result<Tensor> {
-    random(shape, seed).to_device(backend.device())
-}
-
-/// Compares the output that `run` gives on each backend, and the gradient of its mean square.
-fn compare_networks(run: impl Fn(&Backend) -> Result<(Tensor, Parameters)>) -> Result<()> {
-    let on = |backend| -> Result<[Tensor; 2]> {
-        let (output, parameters) = run(backend)?;
-        Ok([
-            host(&output),
-            host(&parameters.gradient(&output.sqr()?.mean_all()?)?),
-        ])
-    };
-    let (gpu, cpu) = (Gpu::new(Precision::F32), Backend::cpu());
-    for (found, expected) in on(&gpu.backend)?.iter().zip(&on(&cpu)?) {
-        assert_close(found, expected, NETWORK_TOLERANCE);
-    }
-    Ok(())
-}
+use crate::compare::{Gpu, NETWORK_TOLERANCE, compare_networks, input};
+use crate::support::assert_close;
 
 #[test]
 fn the_gated_operator_matches_the_cpu() -> Result<()> {
@@ -57,38 +32,6 @@ fn the_gated_operator_matches_the_cpu() -> Result<()> {
         })?;
     }
     Ok(())
-}
-
-#[test]
-fn the_papers_networks_match_the_cpu() -> Result<()> {
-    let origin = Origin::Random(Seed::new(3));
-    compare_networks(|backend| {
-        let config = PaperUnetConfig {
-            widths: vec![16, 24],
-            ..PaperUnetConfig::kraichnan()
-        };
-        let (unet, parameters) =
-            Parameters::build(origin, backend, |builder| PaperUnet::new(builder, &config))?;
-        let (step, level) = (input(backend, &[2], 1)?, input(backend, &[2], 2)?);
-        Ok((
-            unet.forward(&input(backend, &[2, 3, 12, 20], 0)?, &step, Some(&level))?,
-            parameters,
-        ))
-    })?;
-    compare_networks(|backend| {
-        let config = FnoConfig {
-            width: 6,
-            modes: 5,
-            ..FnoConfig::kraichnan()
-        };
-        let (fno, parameters) =
-            Parameters::build(origin, backend, |builder| Fno::new(builder, &config))?;
-        let fourier = Fourier::new(Grid::new(8, 12).unwrap());
-        Ok((
-            fno.forward(&input(backend, &[2, 1, 8, 12], 0)?, &fourier)?,
-            parameters,
-        ))
-    })
 }
 
 /// A U-Net that learns to undo a sign. The batch of step 3 is not finite.

@@ -12,7 +12,7 @@ fn replays_equal_direct_calls_for_every_shape() -> Result<()> {
     let gpu = Gpu::new(Precision::Tf32);
     let (weight, bias) = (gpu.random(&[3, 3, 1, 1], 0), gpu.random(&[1], 1));
     let fourier = Fourier::new(Grid::new(6, 10).unwrap());
-    let function = |x: &[Tensor]| {
+    let function = move |x: &[Tensor]| {
         let image = silu(&conv(&x[0].unsqueeze(3)?, &weight, &bias, Precision::Tf32)?)?;
         let sums = x[0].broadcast_mul(&bias)?.sum(1)?;
         Ok(vec![
@@ -22,7 +22,7 @@ fn replays_equal_direct_calls_for_every_shape() -> Result<()> {
             x[0].t()?.narrow(1, 2, 3)?,
         ])
     };
-    let mut replay = Replay::new(&gpu.backend);
+    let mut replay = Replay::new(&gpu.backend, function.clone());
     // More shapes than are kept, and the first ones again after that.
     let batches = [1, 1, 2, 1, 2, 2, 3, 4, 5, 6, 6, 1, 1, 1];
     let mut results = Vec::new();
@@ -32,7 +32,7 @@ fn replays_equal_direct_calls_for_every_shape() -> Result<()> {
             .narrow(0, 1, batch)?
             .t()?;
         results.push((
-            replay.run(std::slice::from_ref(&view), function)?,
+            replay.run(std::slice::from_ref(&view))?,
             function(&[view.contiguous()?])?,
         ));
     }
@@ -49,13 +49,14 @@ fn replays_equal_direct_calls_for_every_shape() -> Result<()> {
 fn a_variable_is_updated_once_a_call_from_any_thread() -> Result<()> {
     let gpu = Gpu::new(Precision::F32);
     let total = Var::zeros(1, DType::F32, gpu.backend.device())?;
-    let mut replay = Replay::new(&gpu.backend);
+    let sum = total.clone();
+    let mut replay = Replay::new(&gpu.backend, move |x| {
+        sum.set(&(sum.detach() + &x[0])?).map(|()| Vec::new())
+    });
     let mut add = |steps: std::ops::Range<u8>| -> Result<()> {
         for step in steps {
             let input = Tensor::new(&[f32::from(step)], gpu.backend.device())?;
-            replay.run(&[input], |x| {
-                total.set(&(total.detach() + &x[0])?).map(|()| Vec::new())
-            })?;
+            replay.run(&[input])?;
         }
         Ok(())
     };
@@ -68,13 +69,14 @@ fn a_variable_is_updated_once_a_call_from_any_thread() -> Result<()> {
 #[test]
 fn an_error_in_recording_leaves_the_device_usable() -> Result<()> {
     let gpu = Gpu::new(Precision::F32);
-    let (mut replay, inputs) = (Replay::new(&gpu.backend), [gpu.random(&[8], 0)]);
+    let inputs = [gpu.random(&[8], 0)];
     let reads_back = |x: &[Tensor]| match silu(&x[0])?.to_vec1::<f32>()?.len() {
         8 => Ok(x.to_vec()),
         _ => bail!("wrong length"),
     };
-    replay.run(&inputs, reads_back)?;
-    assert!(replay.run(&inputs, reads_back).is_err());
+    let mut replay = Replay::new(&gpu.backend, reads_back);
+    replay.run(&inputs)?;
+    assert!(replay.run(&inputs).is_err());
     assert_close(&host(&silu(&inputs[0])?), &silu(&host(&inputs[0]))?, 1e-5);
     Ok(())
 }
@@ -83,7 +85,7 @@ fn an_error_in_recording_leaves_the_device_usable() -> Result<()> {
 fn replayed_sums_and_gradients_equal_direct_ones() -> Result<()> {
     let gpu = Gpu::new(Precision::F32);
     let weight = Var::from_tensor(&gpu.random(&[6, 700], 0))?;
-    let function = |x: &[Tensor]| {
+    let function = move |x: &[Tensor]| {
         let (flat, zeros) = (x[0].flatten_all()?, x[0].zeros_like()?);
         let kept = (&zeros + &x[0])?;
         let sum = (silu(&(weight.as_tensor() + &x[0])?)? + weight.as_tensor())?;
@@ -97,14 +99,10 @@ fn replayed_sums_and_gradients_equal_direct_ones() -> Result<()> {
             .chain(outputs)
             .collect())
     };
-    let mut replay = Replay::new(&gpu.backend);
+    let mut replay = Replay::new(&gpu.backend, function.clone());
     for seed in 1..5 {
         let inputs = [gpu.random(&[6, 700], seed)];
-        for (found, expected) in replay
-            .run(&inputs, function)?
-            .iter()
-            .zip(function(&inputs)?)
-        {
+        for (found, expected) in replay.run(&inputs)?.iter().zip(function(&inputs)?) {
             assert_close(&host(found), &host(&expected), 0.0);
         }
     }

@@ -3,10 +3,8 @@
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 mod conv;
-mod import;
 mod layers;
 mod networks;
-mod paper;
 mod pointwise;
 mod poison;
 mod spectral;

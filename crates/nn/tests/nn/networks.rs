@@ -7,7 +7,7 @@ use whorls_nn::{
 };
 use whorls_spectral::{Grid, Seed};
 
-use crate::support::{assert_close, dot, random, values};
+use crate::support::{assert_close, check_parameters, dot, random};
 
 const WHOLE: Extent = Extent {
     stages: 3,
@@ -34,26 +34,6 @@ fn gated(substeps: usize) -> GatedConfig {
         pairs: 2,
         substeps,
     }
-}
-
-/// Asserts that each parameter's gradient is not zero, and that the whole matches a central
-/// difference along itself.
-pub fn check_parameters(parameters: &Parameters, loss: impl Fn() -> Result<Tensor>) -> Result<()> {
-    let (start, gradient) = (parameters.flatten()?, parameters.gradient(&loss()?)?);
-    for (name, part) in parameters.name(&gradient)? {
-        assert!(part.iter().any(|&g| g != 0.0), "{name} has no gradient");
-    }
-    let norm = dot(&gradient, &gradient).sqrt();
-    let at = |step: f64| -> Result<f64> {
-        parameters.assign(&(&start + (&gradient * (step / norm))?)?)?;
-        Ok(values(&loss()?)[0])
-    };
-    let slope = (at(2e-3)? - at(-2e-3)?) / 4e-3;
-    assert!(
-        (slope / norm - 1.0).abs() < 5e-3,
-        "slope {slope}, gradient {norm}"
-    );
-    Ok(())
 }
 
 #[test]

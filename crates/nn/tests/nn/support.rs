@@ -1,3 +1,4 @@
+use whorls_nn::Parameters;
 use whorls_nn::candle::{Device, Result, Tensor, Var};
 use whorls_spectral::{Draw, Seed};
 
@@ -63,4 +64,27 @@ pub fn check_gradients(inputs: &[Tensor], function: impl Fn(&[Tensor]) -> Result
             assert!(error < 2e-3, "input {index}: error {error:e}");
         }
     }
+}
+
+/// Asserts that each parameter's gradient is not zero, and that the whole matches a central
+/// difference along itself.
+pub fn check_parameters(
+    parameters: &Parameters,
+    loss: impl Fn() -> whorls_nn::Result<Tensor>,
+) -> whorls_nn::Result<()> {
+    let (start, gradient) = (parameters.flatten()?, parameters.gradient(&loss()?)?);
+    for (name, part) in parameters.name(&gradient)? {
+        assert!(part.iter().any(|&g| g != 0.0), "{name} has no gradient");
+    }
+    let norm = dot(&gradient, &gradient).sqrt();
+    let at = |step: f64| -> whorls_nn::Result<f64> {
+        parameters.assign(&(&start + (&gradient * (step / norm))?)?)?;
+        Ok(values(&loss()?)[0])
+    };
+    let slope = (at(2e-3)? - at(-2e-3)?) / 4e-3;
+    assert!(
+        (slope / norm - 1.0).abs() < 5e-3,
+        "slope {slope}, gradient {norm}"
+    );
+    Ok(())
 }

@@ -138,7 +138,10 @@ fn a_stopped_run_resumes_exactly() -> Result {
     );
     let checkpoint = Checkpoint::new(folder.path().join("checkpoint"));
     let stopped = train(&backend, Some(&checkpoint), Some(13));
-    assert!(matches!(stopped, Err(AssimilateError::Stopped)));
+    assert!(matches!(
+        stopped,
+        Err(AssimilateError::Train(whorls_nn::TrainError::Stopped))
+    ));
     let (resumed, whole) = (
         train(&backend, Some(&checkpoint), None)?,
         train(&backend, None, None)?,

@@ -20,16 +20,13 @@ impl Bands {
     /// Fresh draws of the corrector, from the `evidence` after the mean. They are the costly part
     /// of a member, so the backend's ranks share them.
     pub(super) fn drawn(&mut self, evidence: &[Tensor], draws: &Draws) -> candle::Result<Tensor> {
-        let (prior, corrector, spread) = (&self.prior, &self.corrector, &self.spread);
+        let (corrector, spread) = (&self.corrector, &self.spread);
         let (offsets, groups) = (
             spread.offsets(draws.ages)?,
             draws.groups(draws.sampling.members),
         );
         let share = draws.backend.ranks().share(groups.len());
-        let (groups, sampler) = (
-            groups.into_iter().take(share.end).skip(share.start),
-            self.sampler,
-        );
+        let groups = groups.into_iter().take(share.end).skip(share.start);
         let inputs = |mut group: Group| {
             let inputs = evidence
                 .iter()
@@ -41,13 +38,7 @@ impl Bands {
             }
             Ok(inputs)
         };
-        let own = self.draw.run_each(groups.collect(), inputs, |inputs| {
-            let (evidence, rest) = (Evidence::from_slice(inputs), &inputs[Evidence::LEN..]);
-            let departure = (corrector.sample(&evidence, sampler, &rest[1..])? - &evidence.guess)?;
-            let correction = prior.part(&evidence.planes, 0)?;
-            let departure = spread.calibrate(prior, [&departure, &correction], &rest[0])?;
-            Ok(vec![(evidence.guess + departure)?])
-        })?;
+        let own = self.draw.run_each(groups.collect(), inputs)?;
         draws
             .backend
             .concat(&own, &Evidence::from_slice(evidence).guess)

@@ -12,6 +12,8 @@ mod prior;
 mod spread;
 mod view;
 
+use std::sync::Arc;
+
 use whorls_diffusion::ProbabilityFlow;
 use whorls_nn::candle::{self, Tensor};
 use whorls_nn::ops::scale_rows;
@@ -34,10 +36,9 @@ pub(crate) const LEAST_COVERAGE: f32 = 0.98;
 /// The state is that of [`Prior::after`], and then the spectra of the members if there are any and
 /// the model was trained without gaps.
 pub(crate) struct Bands {
-    pub prior: Prior,
-    corrector: Corrector,
-    sampler: ProbabilityFlow,
-    spread: Spread,
+    pub prior: Arc<Prior>,
+    corrector: Arc<Corrector>,
+    spread: Arc<Spread>,
     /// For a batch of one.
     terrain: Option<Tensor>,
     /// For frames without gaps, with gaps, and with too many for the corrector.
@@ -58,20 +59,60 @@ fn repeated(terrain: &Option<Tensor>, count: usize) -> candle::Result<Option<Ten
 
 impl Bands {
     pub fn new(model: &Model, networks: &BandNetworks, backend: &Backend) -> Result<Self> {
-        let (grids, prior) = (
-            Corrector::grids(&model.config)?,
-            Prior::new(model, networks, backend)?,
-        );
+        let grids = Corrector::grids(&model.config)?;
+        let prior = Arc::new(Prior::new(model, networks, backend)?);
+        let corrector = Arc::new(model.build("corrector", backend, |builder| {
+            Corrector::new(builder, model, networks, &grids)
+        })?);
+        let sampler = ProbabilityFlow::new(networks.sampler_steps)?;
+        let spread = Arc::new(Spread::new(model, &prior, backend.device())?);
+        let terrain = Terrain::upload(model, backend)?;
+        let analysis = |[any, whole]: [bool; 2]| {
+            let (prior, corrector, terrain) = (prior.clone(), corrector.clone(), terrain.clone());
+            Replay::new(backend, move |inputs| {
+                let ([fine, coarse], terrain) =
+                    (prior.transforms(), repeated(&terrain, inputs[0].dim(0)?)?);
+                let observation = Observation {
+                    values: &inputs[1],
+                    seen: (!whole).then_some(&inputs[2]),
+                };
+                let (evidence, [innovation, forecast_sound]) =
+                    prior.evidence(&inputs[0], observation, terrain.as_ref().map(Terrain))?;
+                let inserted = || {
+                    let increment = (&evidence.observed - fine.resize(&evidence.guess, coarse)?)?;
+                    &evidence.guess + coarse.resize(&increment, fine)?
+                };
+                let mean = match (any, whole) {
+                    (false, _) => inserted()?,
+                    (_, true) => corrector.mean(&evidence)?,
+                    _ => choose(&inputs[3], &corrector.mean(&evidence)?, &inserted()?)?,
+                };
+                let (fields, sound) = (
+                    fine.inverse(&mean)?,
+                    (forecast_sound * prior.believable(&mean)?)?,
+                );
+                let (evidence, state) = prior.after(evidence, mean)?;
+                Ok([evidence.to_vec(), vec![fields, sound, state, innovation]].concat())
+            })
+        };
+        let draw = {
+            let (prior, corrector, spread) = (prior.clone(), corrector.clone(), spread.clone());
+            Replay::new(backend, move |inputs| {
+                let (evidence, rest) = (Evidence::from_slice(inputs), &inputs[Evidence::LEN..]);
+                let departure =
+                    (corrector.sample(&evidence, sampler, &rest[1..])? - &evidence.guess)?;
+                let correction = prior.part(&evidence.planes, 0)?;
+                let departure = spread.calibrate(&prior, [&departure, &correction], &rest[0])?;
+                Ok(vec![(evidence.guess + departure)?])
+            })
+        };
         Ok(Self {
-            corrector: model.build("corrector", backend, |builder| {
-                Corrector::new(builder, model, networks, &grids)
-            })?,
-            sampler: ProbabilityFlow::new(networks.sampler_steps)?,
-            spread: Spread::new(model, &prior, backend.device())?,
-            terrain: Terrain::upload(model, backend)?,
-            analyses: [(); 3].map(|()| Replay::new(backend)),
-            draw: Replay::new(backend),
+            analyses: [[true, true], [true, false], [false, false]].map(analysis),
+            draw,
             prior,
+            corrector,
+            spread,
+            terrain,
         })
     }
 
@@ -91,7 +132,7 @@ impl Scheme for Bands {
     /// A corrector that was trained without gaps leaves out a frame that has them. The estimate is
     /// then the forecast, with what was observed put in.
     fn cycle(&mut self, state: &[Tensor], observed: &Observed, draws: &Draws) -> Result<Cycle> {
-        let (prior, corrector, terrain) = (&self.prior, &self.corrector, &self.terrain);
+        let prior = &self.prior;
         let before = state
             .first()
             .cloned()
@@ -113,30 +154,7 @@ impl Scheme for Bands {
             corrected.clone(),
         ];
         let replay = &mut self.analyses[usize::from(!whole) + usize::from(!any)];
-        let mut outputs = replay.run(&inputs, |inputs| {
-            let ([fine, coarse], terrain) = (prior.transforms(), repeated(terrain, draws.batch())?);
-            let observation = Observation {
-                values: &inputs[1],
-                seen: (!whole).then_some(&inputs[2]),
-            };
-            let (evidence, [innovation, forecast_sound]) =
-                prior.evidence(&inputs[0], observation, terrain.as_ref().map(Terrain))?;
-            let inserted = || {
-                let increment = (&evidence.observed - fine.resize(&evidence.guess, coarse)?)?;
-                &evidence.guess + coarse.resize(&increment, fine)?
-            };
-            let mean = match (any, whole) {
-                (false, _) => inserted()?,
-                (_, true) => corrector.mean(&evidence)?,
-                _ => choose(&inputs[3], &corrector.mean(&evidence)?, &inserted()?)?,
-            };
-            let (fields, sound) = (
-                fine.inverse(&mean)?,
-                (forecast_sound * prior.believable(&mean)?)?,
-            );
-            let (evidence, state) = prior.after(evidence, mean)?;
-            Ok([evidence.to_vec(), vec![fields, sound, state, innovation]].concat())
-        })?;
+        let mut outputs = replay.run(&inputs)?;
         let [values, sound, after, innovation] =
             std::array::from_fn(|i| outputs[Evidence::LEN + i].clone());
         outputs.truncate(Evidence::LEN);

@@ -11,8 +11,8 @@ use crate::cascade::scheme::{Cycle, Draws, Observed, Scheme};
 use crate::diagnosis::{Trial, Watch, Watcher};
 use crate::observation::Lift;
 use crate::train::Run;
-use crate::train::data::Stretch;
 use crate::{Assessment, BandNetworks, Calibration, Result, Sampling, Scales, Sensor};
+use whorls_nn::Stretch;
 
 /// The most runs from a cold start, and the most frames in each. A short training gets fewer, so
 /// that this takes a small part of its time.

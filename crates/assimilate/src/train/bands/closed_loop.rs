@@ -16,8 +16,8 @@ use crate::cascade::bands::{Corrector, Evidence, Noising, Observation, Prior, Te
 use crate::cascade::scheme::Observed;
 use crate::train::data::{Dataset, Pick};
 use crate::train::recipe::SHARD;
-use crate::train::symmetry::Pose;
 use crate::{BandNetworks, Model, Recipe, Result, Sensor, Symmetry};
+use whorls_nn::Augmentation;
 
 /// Batches of filters in the pool. Each batch advances one frame when its turn comes.
 const TURNS: usize = 8;
@@ -246,7 +246,7 @@ impl Objective for ClosedLoop<'_> {
             let picks = stretches.iter().map(|run| Pick {
                 trajectory: run.trajectory,
                 time: run.times.start + offset,
-                pose: Pose::default(),
+                pose: Augmentation::default(),
             });
             let episodes = vec![Episode::typical(offset); stretches.len()];
             let scene = self.scene(&picks.collect::<Vec<_>>(), &episodes, &mut streams)?;

@@ -6,7 +6,7 @@ use whorls_nn::{Arrays, stored};
 use whorls_spectral::Stream;
 
 use crate::train::data::{Dataset, Pick};
-use crate::{Gaps, Pose, Symmetry};
+use crate::{Augmentation, Gaps, Symmetry};
 
 /// The sizes of observation error that an episode chooses among.
 const ROUGHNESSES: usize = 64;
@@ -49,7 +49,8 @@ impl Episode {
                 ..self
             };
         }
-        let ((stretch, time), [ny, nx]) = (data.split.draw(stream), data.grid.shape());
+        let (whorls_nn::Position { stretch, time, .. }, [ny, nx]) =
+            (data.split.draw(stream), data.grid.shape());
         let [symmetry, dy, dx, roughness] =
             [symmetries, ny, nx, ROUGHNESSES].map(|n| stream.random_range(0..n));
         Self {
@@ -90,7 +91,7 @@ impl Episode {
 
     /// The frame that it has reached.
     pub fn pick(self, data: &Dataset, symmetries: &[Symmetry]) -> Pick {
-        let pose = Pose {
+        let pose = Augmentation {
             symmetry: symmetries[self.symmetry % symmetries.len()],
             shift: self.shift,
         };

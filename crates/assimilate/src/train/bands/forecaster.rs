@@ -125,7 +125,9 @@ fn quadratic(
             (name, recipe.forecaster_share, recipe.forecaster_optimizer),
             start,
         ) {
-            Err(AssimilateError::Network(NnError::Diverged { .. })) => {
+            Err(AssimilateError::Train(whorls_nn::TrainError::Network(NnError::Diverged {
+                ..
+            }))) => {
                 config.substeps = GatedConfig::MAX_SUBSTEPS.min(2 * config.substeps);
             }
             outcome => {

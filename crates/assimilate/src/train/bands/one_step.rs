@@ -142,7 +142,7 @@ where
 {
     fn batch(&mut self, step: u64) -> whorls_nn::Result<Vec<Vec<Tensor>>> {
         let (data, mut stream) = (self.skill.data, self.seed.stream(Draw::Batch { step }));
-        let mut picks = data.split.picks(self.batch, &mut stream);
+        let mut picks = data.picks(self.batch, &mut stream);
         for pick in &mut picks {
             pick.pose.shift = data.grid.shape().map(|n| stream.random_range(0..n));
         }

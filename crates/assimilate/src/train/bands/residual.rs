@@ -8,7 +8,7 @@ use crate::cascade::bands::Dynamics;
 use crate::cascade::download4;
 use crate::train::data::Pick;
 use crate::train::{Run, survey};
-use crate::{BandNetworks, Pose, Result, Symmetry};
+use crate::{Augmentation, BandNetworks, Result, Symmetry};
 
 /// The stretches of the data whose mean errors count as independent, and the frames of each.
 const BATCHES: usize = 16;
@@ -27,10 +27,12 @@ pub(super) fn measure(run: &mut Run, networks: &BandNetworks) -> Result<()> {
     let pairs = data.split.pairs(BATCHES * FRAMES);
     let (mut means, mut power) = (Vec::new(), Array3::<f32>::zeros((0, 0, 0)));
     for batch in pairs.chunks(pairs.len().div_ceil(BATCHES)) {
-        let pick = |&(trajectory, time): &_| Pick {
+        let pick = |&whorls_nn::Position {
+                        trajectory, time, ..
+                    }: &_| Pick {
             trajectory,
             time,
-            pose: Pose::default(),
+            pose: Augmentation::default(),
         };
         let residuals = Skill::residuals(
             &dynamics,

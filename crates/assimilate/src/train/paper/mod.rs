@@ -6,7 +6,7 @@ mod tasks;
 use whorls_diffusion::CosineSchedule;
 use whorls_nn::NnError;
 use whorls_nn::ops::Fourier;
-use whorls_nn::paper::{EdsrConfig, Fno};
+use whorls_papers::{EdsrConfig, Fno};
 use whorls_spectral::Grid;
 
 use self::supervised::Supervised;
@@ -58,11 +58,13 @@ pub(super) fn train(
     let schedule = &CosineSchedule::new(networks.timesteps)?;
     for levels in all.chunks(if networks.per_level { 1 } else { all.len() }) {
         let task = Denoising {
-            networks,
-            forecaster: forecaster.as_ref(),
-            schedule,
-            input_noise,
-            grids,
+            loss: whorls_papers::losses::Denoising {
+                networks,
+                forecaster: forecaster.as_ref(),
+                schedule,
+                input_noise,
+                grids,
+            },
             levels,
         };
         let (name, share) = (

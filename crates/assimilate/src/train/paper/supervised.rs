@@ -91,7 +91,6 @@ impl<T: Task> Objective for Supervised<'_, T> {
     fn batch(&mut self, step: u64) -> whorls_nn::Result<Vec<Vec<Tensor>>> {
         let picks = self
             .data
-            .split
             .picks(self.batch, &mut self.seed.stream(Draw::Batch { step }));
         Ok(self.shards(&picks, step, self.data.backend)?)
     }

@@ -1,11 +1,11 @@
 //! The deterministic baseline: enhanced deep super-resolution (Lim et al. 2017).
 
-use candle_core::{Module, Tensor};
 use serde::{Deserialize, Serialize};
+use whorls_nn::candle::{Module, Tensor};
 
 use super::{Dimensions, GAIN};
-use crate::ops::{relu, unfold};
-use crate::{Builder, Conv, NnError, Result};
+use whorls_nn::ops::{relu, unfold};
+use whorls_nn::{Builder, Conv, NnError, Result};
 
 /// The factor on the branch of each residual block.
 const RESIDUAL_SCALE: f64 = 0.1;
@@ -88,7 +88,7 @@ impl Edsr {
 }
 
 impl Module for Edsr {
-    fn forward(&self, coarse: &Tensor) -> candle_core::Result<Tensor> {
+    fn forward(&self, coarse: &Tensor) -> whorls_nn::candle::Result<Tensor> {
         let (batch, [ny, nx]) = self.dimensions.measure(coarse, 1)?;
         let shallow = coarse.reshape((batch, ny, nx, 1))?.apply(&self.head)?;
         let mut x = shallow.clone();

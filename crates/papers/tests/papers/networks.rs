@@ -4,15 +4,14 @@ use std::path::PathBuf;
 
 use whorls_nn::candle::{Device, Module, Tensor, Var, safetensors};
 use whorls_nn::ops::Fourier;
-use whorls_nn::paper::{
+use whorls_nn::{Arrays, Backend, Builder, Origin, Parameters, Result, download};
+use whorls_papers::{
     Dimensions, Edsr, EdsrConfig, Fno, FnoConfig, PaperUnet, PaperUnetConfig, import_fno,
     import_unet,
 };
-use whorls_nn::{Arrays, Backend, Builder, Origin, Parameters, Result, download};
 use whorls_spectral::{Grid, Seed};
 
-use crate::networks::check_parameters;
-use crate::support::{assert_close, random};
+use crate::support::{assert_close, check_parameters, random};
 
 pub fn fixture(name: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "../../fixtures/paper", name]

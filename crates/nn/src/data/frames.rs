@@ -2,9 +2,8 @@
 
 use ndarray::{ArrayView4, ArrayView5, Axis, CowArray, Ix3, s};
 use rayon::prelude::*;
+use whorls_core::{Error, Result};
 use whorls_io::{Description, FieldReader, FrameIndex};
-
-use crate::Result;
 
 /// True fields, evenly spaced in time, which threads may read in any order.
 pub trait Frames: Sync {
@@ -62,7 +61,7 @@ impl Frames for &FieldReader {
             member: trajectory / count,
             ..FrameIndex::new(trajectory % count, time)
         };
-        Ok(self.read_channels(index)?.into())
+        Ok(self.read_channels(index).map_err(Error::other)?.into())
     }
 
     fn describe(&self) -> Description {
@@ -71,30 +70,36 @@ impl Frames for &FieldReader {
 }
 
 /// One step of the FNV hash.
-pub(crate) fn mix(hash: u64, value: u64) -> u64 {
+pub fn mix_hash(hash: u64, value: u64) -> u64 {
     (hash ^ value).wrapping_mul(0x0100_0000_01b3)
 }
 
 /// The results of `visit(trajectory, time, frame)` on every frame, each trajectory's combined by
-/// [`mix`], and then those.
-pub(super) fn scan(
+/// [`mix_hash`], and then those.
+pub fn scan_frames<E: From<Error> + Send>(
     frames: &dyn Frames,
-    visit: impl Fn([usize; 2], CowArray<f32, Ix3>) -> Result<u64> + Sync,
-) -> Result<u64> {
+    visit: impl Fn([usize; 2], CowArray<f32, Ix3>) -> Result<u64, E> + Sync,
+) -> Result<u64, E> {
     let [trajectories, times, ..] = frames.dimensions();
     let runs = (0..trajectories).into_par_iter().map(|run| {
         (0..times).try_fold(1, |hash, time| {
-            Ok(mix(hash, visit([run, time], frames.frame(run, time)?)?))
+            Ok(mix_hash(
+                hash,
+                visit([run, time], frames.frame(run, time)?)?,
+            ))
         })
     });
-    Ok(runs.collect::<Result<Vec<_>>>()?.into_iter().fold(1, mix))
+    Ok(runs
+        .collect::<Result<Vec<_>, E>>()?
+        .into_iter()
+        .fold(1, mix_hash))
 }
 
 /// A number that changes with any value of `frames`.
-pub(super) fn fingerprint(frames: &dyn Frames) -> Result<u64> {
-    scan(frames, |_, frame| {
+pub fn fingerprint(frames: &dyn Frames) -> Result<u64> {
+    scan_frames(frames, |_, frame| {
         Ok(frame
             .iter()
-            .fold(1, |hash, x| mix(hash, x.to_bits().into())))
+            .fold(1, |hash, x| mix_hash(hash, x.to_bits().into())))
     })
 }

@@ -8,13 +8,13 @@ use std::fs::File;
 use std::io::{BufReader, Read};
 use std::path::Path;
 
-use candle_core::pickle::{Object, Stack};
-use candle_core::{DType, Device, Tensor};
 use ndarray::{ArrayD, ArrayViewD, IxDyn, ShapeBuilder};
+use whorls_nn::candle::pickle::{Object, Stack};
+use whorls_nn::candle::{DType, Device, Tensor};
 use zip::ZipArchive;
 
 use super::ImportError;
-use crate::Arrays;
+use whorls_nn::Arrays;
 
 /// The tensors that the checkpoint at `path` holds under `key`, with PyTorch's names and axes.
 ///

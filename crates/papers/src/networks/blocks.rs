@@ -1,10 +1,10 @@
 //! The parts of the corrector.
 
-use candle_core::{Module, Tensor};
+use whorls_nn::candle::{Module, Tensor};
 
 use super::{GAIN, PaperUnetConfig};
-use crate::ops::{attention, group_norm, group_norm_silu, silu, sum};
-use crate::{Builder, Conv, Init, Linear, Result};
+use whorls_nn::ops::{attention, group_norm, group_norm_silu, silu, sum};
+use whorls_nn::{Builder, Conv, Init, Linear, Result};
 
 /// Group normalisation with a learned scale and shift for each channel.
 pub(super) struct Norm {
@@ -24,7 +24,7 @@ impl Norm {
     }
 
     /// `silu(norm(film(x)))`.
-    pub fn activate(&self, x: &Tensor, film: Option<&Tensor>) -> candle_core::Result<Tensor> {
+    pub fn activate(&self, x: &Tensor, film: Option<&Tensor>) -> whorls_nn::candle::Result<Tensor> {
         group_norm_silu(x, film, &self.affine, self.groups)
     }
 }
@@ -59,7 +59,7 @@ impl Embedding {
 }
 
 impl Module for Embedding {
-    fn forward(&self, index: &Tensor) -> candle_core::Result<Tensor> {
+    fn forward(&self, index: &Tensor) -> whorls_nn::candle::Result<Tensor> {
         let angles = index.unsqueeze(1)?.broadcast_mul(&self.frequencies)?;
         let waves = Tensor::cat(&[angles.sin()?, angles.cos()?], 1)?;
         self.second.forward(&silu(&self.first.forward(&waves)?)?)
@@ -105,7 +105,7 @@ impl Block {
         })
     }
 
-    pub fn forward(&self, x: &Tensor, embedding: &Tensor) -> candle_core::Result<Tensor> {
+    pub fn forward(&self, x: &Tensor, embedding: &Tensor) -> whorls_nn::candle::Result<Tensor> {
         let film = self.film.forward(embedding)?;
         let hidden = self.norm1.activate(x, None)?.apply(&self.conv1)?;
         let hidden = self
@@ -146,7 +146,7 @@ impl Attention {
 }
 
 impl Module for Attention {
-    fn forward(&self, x: &Tensor) -> candle_core::Result<Tensor> {
+    fn forward(&self, x: &Tensor) -> whorls_nn::candle::Result<Tensor> {
         let qkv = group_norm(x, &self.norm.affine, self.norm.groups)?.apply(&self.qkv)?;
         sum(x, &attention(&qkv)?.apply(&self.project)?)
     }

@@ -20,7 +20,7 @@ pub struct Symmetry {
 
 impl Symmetry {
     /// Every distinct transformation of `grid`, the identity first.
-    pub(super) fn candidates(grid: Grid) -> impl Iterator<Item = Self> {
+    pub fn candidates(grid: Grid) -> impl Iterator<Item = Self> {
         let all = (0..16).map(|bits| {
             let [transpose, flip_y, flip_x, negate] = [1, 2, 4, 8].map(|bit| bits & bit != 0);
             Self {
@@ -38,14 +38,14 @@ impl Symmetry {
 
 /// A symmetry and a periodic shift.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Pose {
+pub struct Augmentation {
     /// Applied first.
     pub symmetry: Symmetry,
     /// Then the point at `[y, x]` moves to the origin.
     pub shift: [usize; 2],
 }
 
-impl Pose {
+impl Augmentation {
     /// Writes `standardize` of each value of `frame` to its new place in the row-major `out`.
     pub fn copy(self, frame: ArrayView2<f32>, standardize: impl Fn(f32) -> f32, out: &mut [f32]) {
         let Symmetry {

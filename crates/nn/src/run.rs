@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use whorls_io::{Archive, check_writable};
-use whorls_nn::{Arrays, NnError, Objective, Progress, Trainer};
 
-use super::frames::{Frames, fingerprint};
 use crate::format::{check_stamp, get, put, put_group, stamped, take_group, unusable};
-use crate::{AssimilateError, Result};
+use crate::{Arrays, Frames, NnError, Objective, Progress, TrainError, Trainer, fingerprint};
+
+type Result<T> = std::result::Result<T, TrainError>;
 
 /// Where and how often a run saves itself.
 #[derive(Debug, Clone, PartialEq)]
@@ -60,7 +60,7 @@ pub struct Trained {
 /// Runs [`Trainer`]s one after another, and continues exactly after a stop or a kill.
 ///
 /// Among several ranks, each reads the checkpoint and the first writes it. A break on any stops all.
-pub struct Course<'a> {
+pub struct TrainingRun<'a> {
     checkpoint: Option<&'a Checkpoint>,
     report: &'a mut dyn FnMut(Report) -> ControlFlow<()>,
     /// The run's identity and its finished stages.
@@ -71,11 +71,11 @@ pub struct Course<'a> {
     done: f64,
 }
 
-impl<'a> Course<'a> {
+impl<'a> TrainingRun<'a> {
     /// Starts a run, or finds its `checkpoint`. One from other `settings` or `frames` is refused.
     ///
     /// `report` hears of every step. If it breaks, the run saves itself and returns
-    /// [`AssimilateError::Stopped`].
+    /// [`TrainError::Stopped`].
     pub fn open(
         settings: &impl Serialize,
         frames: &[impl Frames],
@@ -97,7 +97,7 @@ impl<'a> Course<'a> {
                     unusable(&path.to_string_lossy(), Checkpoint::KIND, reason)
                 })?;
                 if archive.metadata.get("run") != record.metadata.get("run") {
-                    return Err(AssimilateError::OtherRun(path.clone()));
+                    return Err(TrainError::OtherRun(path.clone()));
                 }
             }
         }
@@ -114,55 +114,68 @@ impl<'a> Course<'a> {
     ///
     /// `start` makes its trainer, and `keep`, such as [`Trainer::best`], takes the weights from it.
     /// A stage that diverges spends none of the budget, and the run may go on to another.
-    pub fn stage<O: Objective>(
+    pub fn stage<O: Objective, E: From<TrainError>>(
         &mut self,
         name: &str,
         share: f64,
-        start: impl FnOnce() -> Result<Trainer<O>>,
-        keep: impl FnOnce(&Trainer<O>) -> whorls_nn::Result<Arrays>,
-    ) -> Result<Trained> {
-        let (key, failure) = (format!("finished.{name}"), format!("diverged.{name}"));
-        if let Some(step) = self
-            .found
-            .as_ref()
-            .and_then(|archive| get(archive, &failure).ok())
-        {
-            put(&mut self.record, &failure, &step)?;
-            return Err(NnError::Diverged { step }.into());
-        }
-        let trained = match (&mut self.found, self.checkpoint) {
-            (Some(archive), Some(Checkpoint { path, .. }))
-                if archive.metadata.contains_key(&key) =>
-            {
-                let progress = get(archive, &key).map_err(|reason| {
-                    unusable(&path.to_string_lossy(), Checkpoint::KIND, reason)
-                })?;
-                Trained {
-                    weights: take_group(archive, &key),
-                    progress,
-                }
-            }
-            _ => {
-                let mut trainer = start()?;
-                if let Some(archive) = self.found.take() {
-                    trainer.restore(&archive)?;
-                }
-                let weights = self
-                    .fit(&mut trainer, name, share)
-                    .and_then(|()| Ok(keep(&trainer)?));
-                if let Err(AssimilateError::Network(NnError::Diverged { step })) = weights {
-                    put(&mut self.record, &failure, &step)?;
-                }
-                Trained {
-                    weights: weights?,
-                    progress: trainer.progress(),
-                }
-            }
+        start: impl FnOnce() -> std::result::Result<Trainer<O>, E>,
+        keep: impl FnOnce(&Trainer<O>) -> crate::Result<Arrays>,
+    ) -> std::result::Result<Trained, E> {
+        let trained = match self.recall(name)? {
+            Some(trained) => trained,
+            None => self.train(name, share, start()?, keep)?,
         };
-        put(&mut self.record, &key, &trained.progress)?;
+        let key = format!("finished.{name}");
+        put(&mut self.record, &key, &trained.progress).map_err(TrainError::from)?;
         put_group(&mut self.record, &key, &trained.weights);
         self.done += share;
         Ok(trained)
+    }
+
+    /// The outcome of the stage `name`, if the checkpoint has it.
+    fn recall(&mut self, name: &str) -> Result<Option<Trained>> {
+        let (Some(archive), Some(checkpoint)) = (&mut self.found, self.checkpoint) else {
+            return Ok(None);
+        };
+        if let Ok(step) = get(archive, &format!("diverged.{name}")) {
+            return self.diverged(name, step);
+        }
+        let key = format!("finished.{name}");
+        if !archive.metadata.contains_key(&key) {
+            return Ok(None);
+        }
+        let progress = get(archive, &key).map_err(|reason| {
+            unusable(&checkpoint.path.to_string_lossy(), Checkpoint::KIND, reason)
+        })?;
+        let weights = take_group(archive, &key);
+        Ok(Some(Trained { weights, progress }))
+    }
+
+    /// Takes the stage `name` to its end, from the checkpoint if that was saved during it.
+    fn train<O: Objective>(
+        &mut self,
+        name: &str,
+        share: f64,
+        mut trainer: Trainer<O>,
+        keep: impl FnOnce(&Trainer<O>) -> crate::Result<Arrays>,
+    ) -> Result<Trained> {
+        if let Some(archive) = self.found.take() {
+            trainer.restore(&archive)?;
+        }
+        let fitted = self.fit(&mut trainer, name, share);
+        match fitted.and_then(|()| Ok(keep(&trainer)?)) {
+            Err(TrainError::Network(NnError::Diverged { step })) => self.diverged(name, step),
+            weights => Ok(Trained {
+                weights: weights?,
+                progress: trainer.progress(),
+            }),
+        }
+    }
+
+    /// Records that the stage `name` diverged, so that a resumed run does not try it again.
+    fn diverged<T>(&mut self, name: &str, step: u64) -> Result<T> {
+        put(&mut self.record, &format!("diverged.{name}"), &step)?;
+        Err(NnError::Diverged { step }.into())
     }
 
     fn fit(
@@ -205,7 +218,7 @@ impl<'a> Course<'a> {
                 (saved, saving) = (Instant::now(), start.elapsed());
             }
             if stop {
-                return Err(AssimilateError::Stopped);
+                return Err(TrainError::Stopped);
             }
         }
         Ok(())
@@ -220,10 +233,6 @@ impl<'a> Course<'a> {
         if strays[0] == 0.0 {
             return Ok(());
         }
-        Err(AssimilateError::Unsuited(format!(
-            "{} of the ranks differ from the first in their settings, data or checkpoint; \
-             give all the same command, on a shared file system and the same kind of processor",
-            strays[0]
-        )))
+        Err(TrainError::RanksDiffer(strays[0] as usize))
     }
 }

@@ -3,9 +3,32 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use whorls_io::Archive;
-use whorls_nn::{Arrays, NnError};
 
-use crate::{AssimilateError, Result};
+use crate::{Arrays, NnError};
+
+/// An error from reading or writing a model, a checkpoint or a filter's state.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum FileError {
+    /// The file could not be read or written.
+    #[error(transparent)]
+    Io(#[from] whorls_io::IoError),
+    /// The file is sound, but is not one that this release can use.
+    #[error("{name:?} is not a usable {kind}: {reason}")]
+    Unusable {
+        /// The file.
+        name: String,
+        /// What it should have been.
+        kind: &'static str,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// A setting has no form in JSON.
+    #[error("cannot store a setting: {0}")]
+    Entry(#[from] serde_json::Error),
+}
+
+type Result<T> = std::result::Result<T, FileError>;
 
 /// The version of the model and checkpoint formats that this release writes.
 pub const FORMAT_VERSION: u32 = 1;
@@ -54,7 +77,7 @@ pub(crate) fn check_stamp(archive: &Archive, kind: &str) -> std::result::Result<
 
 /// Stores `value` as JSON.
 pub fn put(archive: &mut Archive, key: &str, value: &impl Serialize) -> Result<()> {
-    let json = serde_json::to_string(value).map_err(NnError::from)?;
+    let json = serde_json::to_string(value)?;
     archive.metadata.insert(key.into(), json);
     Ok(())
 }
@@ -88,9 +111,9 @@ pub fn take_group(archive: &mut Archive, group: &str) -> Arrays {
 }
 
 /// The error for a file called `name` that is no usable `kind`.
-pub(crate) fn unusable(name: &str, kind: &'static str, reason: impl ToString) -> AssimilateError {
+pub(crate) fn unusable(name: &str, kind: &'static str, reason: impl ToString) -> FileError {
     let reason = reason.to_string().replace(char::is_control, " ");
-    AssimilateError::Unusable {
+    FileError::Unusable {
         name: name.to_owned(),
         kind,
         reason,

@@ -1,12 +1,12 @@
 //! The corrector: a U-Net that predicts the noise in a field.
 
-use candle_core::{Module, Tensor, bail};
 use serde::{Deserialize, Serialize};
+use whorls_nn::candle::{Module, Tensor, bail};
 
 use super::blocks::{Attention, Block, Embedding, Norm};
 use super::{Dimensions, GAIN};
-use crate::ops::{Sampling, channels_last, concat};
-use crate::{Builder, Conv, NnError, Result};
+use whorls_nn::ops::{Sampling, channels_last, concat};
+use whorls_nn::{Builder, Conv, NnError, Result};
 
 /// The size of a [`PaperUnet`].
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -163,7 +163,7 @@ impl PaperUnet {
         fields: &Tensor,
         step: &Tensor,
         level: Option<&Tensor>,
-    ) -> candle_core::Result<Tensor> {
+    ) -> whorls_nn::candle::Result<Tensor> {
         let dimensions = self.config.dimensions;
         let (batch, [ny, nx]) = dimensions.measure(fields, 1 + self.config.conditions)?;
         let [fy, fx] = dimensions.block(1 << self.stages.len());
@@ -202,7 +202,7 @@ impl PaperUnet {
         stages: &[Stage],
         x: &Tensor,
         embedding: &Tensor,
-    ) -> candle_core::Result<Tensor> {
+    ) -> whorls_nn::candle::Result<Tensor> {
         let [stage, lower @ ..] = stages else {
             let x = self.middle[0]
                 .forward(x, embedding)?

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::NnError;
+use whorls_nn::NnError;
 
 /// An error from reading or importing a checkpoint. Tensors go by their names in the file.
 #[derive(Debug, thiserror::Error)]

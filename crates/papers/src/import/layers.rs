@@ -7,12 +7,11 @@ use std::collections::BTreeSet;
 
 use ndarray::{ArrayD, ArrayViewD, Axis};
 
-use super::{Dimensions, Fno, FnoConfig, ImportError, PaperUnet, PaperUnetConfig};
-use crate::parameters::Shapes;
-use crate::{Arrays, NnError, Parameters, stored};
+use crate::{Dimensions, Fno, FnoConfig, ImportError, PaperUnet, PaperUnetConfig};
+use whorls_nn::{Arrays, NnError, Parameters, stored};
 
 /// The configuration that the shapes of a 2D corrector's PyTorch tensors imply, and its weights for
-/// [`Origin::Stored`](crate::Origin::Stored). Shapes do not show the number of groups; it is 8.
+/// [`Origin::Stored`](whorls_nn::Origin::Stored). Shapes do not show the number of groups; it is 8.
 pub fn import_unet(torch: &Arrays) -> Result<(PaperUnetConfig, Arrays), ImportError> {
     let [_, fields, _, _] = shape(torch, "input_conv.weight")?;
     let [hidden, waves] = shape(torch, "time_emb.mlp.0.weight")?;
@@ -83,7 +82,7 @@ fn count(torch: &Arrays, list: &str) -> usize {
 }
 
 /// The tensors `wanted`, which must use up `torch` exactly.
-fn convert(torch: &Arrays, wanted: Shapes) -> Result<Arrays, NnError> {
+fn convert(torch: &Arrays, wanted: Vec<(String, Vec<usize>)>) -> Result<Arrays, NnError> {
     let mut unused: BTreeSet<_> = torch.keys().collect();
     let mut take = |name: String, shape: &[usize]| -> Result<ArrayViewD<f32>, NnError> {
         unused.remove(&name);

@@ -3,34 +3,19 @@
 //! baseline [`Edsr`].
 //!
 //! Each maps fields `[batch, channel, y, x]` to `[batch, 1, y, x]`, takes grids of any size with one
-//! set of weights, and may run under a [`Replay`](crate::Replay). Fresh weights have the variance
-//! that PyTorch gives them, and fresh biases are zero. [`read_checkpoint`] reads the authors' files.
-//!
-//! ```
-//! use whorls_nn::Parameters;
-//! use whorls_nn::paper::{Fno, FnoConfig};
-//!
-//! let count = Parameters::count_of(|builder| Fno::new(builder, &FnoConfig::kraichnan()))?;
-//! assert_eq!(count, 67_113_697);
-//! # Ok::<(), whorls_nn::NnError>(())
-//! ```
+//! set of weights, and may run under a [`Replay`](whorls_nn::Replay). Fresh weights have the variance
+//! that PyTorch gives them, and fresh biases are zero.
 
 mod blocks;
-mod checkpoint;
 mod edsr;
-mod error;
 mod fno;
-mod import;
 mod unet;
 
-use candle_core::{Tensor, bail};
 use serde::{Deserialize, Serialize};
+use whorls_nn::candle::{Tensor, bail};
 
-pub use checkpoint::read_checkpoint;
 pub use edsr::{Edsr, EdsrConfig};
-pub use error::ImportError;
 pub use fno::{Fno, FnoConfig};
-pub use import::{import_fno, import_unet};
 pub use unet::{PaperUnet, PaperUnetConfig};
 
 /// The gain of PyTorch's default initialisation, which is uniform within `±1 / √fan_in`: `1 / √3`.
@@ -61,7 +46,11 @@ impl Dimensions {
     }
 
     /// The batch size and `[y, x]` of `fields`, which must have these dimensions and `channels`.
-    fn measure(self, fields: &Tensor, channels: usize) -> candle_core::Result<(usize, [usize; 2])> {
+    fn measure(
+        self,
+        fields: &Tensor,
+        channels: usize,
+    ) -> whorls_nn::candle::Result<(usize, [usize; 2])> {
         match *fields.dims() {
             [batch, c, ny, nx] if c == channels && Self::of([ny, nx]) == self => {
                 Ok((batch, [ny, nx]))

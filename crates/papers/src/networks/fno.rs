@@ -1,11 +1,11 @@
 //! The forecaster: one Fourier neural operator for every level.
 
-use candle_core::Tensor;
 use serde::{Deserialize, Serialize};
+use whorls_nn::candle::Tensor;
 
 use super::{Dimensions, GAIN};
-use crate::ops::{Fourier, channels_first, channels_last, gelu, mix_modes, sum};
-use crate::{Builder, Conv, Init, NnError, Result};
+use whorls_nn::ops::{Fourier, channels_first, channels_last, gelu, mix_modes, sum};
+use whorls_nn::{Builder, Conv, Init, NnError, Result};
 
 /// The size of an [`Fno`].
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -129,7 +129,7 @@ impl Fno {
     }
 
     /// The next frame of `fields`, `[batch, 1, y, x]`, which lie on the grid of `fourier`.
-    pub fn forward(&self, fields: &Tensor, fourier: &Fourier) -> candle_core::Result<Tensor> {
+    pub fn forward(&self, fields: &Tensor, fourier: &Fourier) -> whorls_nn::candle::Result<Tensor> {
         let (batch, [ny, nx]) = self.config.dimensions.measure(fields, 1)?;
         let kept = self.config.slice([ny, nx]);
         let mut x = fields.reshape((batch, ny, nx, 1))?.apply(&self.lift)?;

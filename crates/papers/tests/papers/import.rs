@@ -1,12 +1,10 @@
 //! Checkpoints written by PyTorch.
 
 use ndarray::{ArrayD, array};
-use whorls_nn::paper::{
-    Fno, ImportError, PaperUnetConfig, import_fno, import_unet, read_checkpoint,
-};
 use whorls_nn::{Backend, Origin, Parameters, Result};
+use whorls_papers::{Fno, ImportError, PaperUnetConfig, import_fno, import_unet, read_checkpoint};
 
-use crate::paper::{dump, fixture, fourier, load, tensor};
+use crate::networks::{dump, fixture, fourier, load, tensor};
 use crate::support::assert_close;
 
 #[test]
