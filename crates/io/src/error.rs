@@ -108,6 +108,28 @@ pub enum Cause {
         /// Their shapes.
         shapes: [Vec<usize>; 2],
     },
+    /// Two files cannot be parts of one series.
+    #[error("cannot be read together with {}: {difference}; give only files of one series", other.display())]
+    UnlikeFiles {
+        /// The other file.
+        other: PathBuf,
+        /// How this one differs from it.
+        difference: String,
+    },
+    /// A frame after the end of a run was asked for, where gaps are not allowed.
+    #[error("has {frames} frames and the longest run has {longest}; give runs of one length")]
+    ShortRun {
+        /// The frames in this file.
+        frames: usize,
+        /// The frames in the longest run.
+        longest: usize,
+    },
+    /// A series of no files was asked for.
+    #[error("no file was named; name at least one")]
+    NoFiles,
+    /// A file of a series is no longer the one that was opened.
+    #[error("changed while it was being read; run the command again")]
+    Changed,
     /// An attribute that says how values are packed makes no sense.
     #[error("the attribute {attribute} of {variable:?} is not usable; correct or remove it")]
     Packing {

@@ -4,13 +4,10 @@ use std::path::{Path, PathBuf};
 
 use ndarray::{Array2, Array3, Array4};
 
-use crate::describe::describe;
-use crate::dtype::Kind;
 use crate::error::about;
 use crate::formats::{Array, Catalogue};
-use crate::source::Source;
-use crate::writer::first_refused;
-use crate::{Axes, Cause, Description, FrameIndex, IoError, Layout, Result, Selection, select};
+use crate::series::{Described, Series, require_numbers};
+use crate::{Cause, Description, FrameIndex, IoError, Layout, Result, Selection, select};
 
 /// The most values that [`read_masks`] returns.
 const MAX_MASK_VALUES: usize = 1 << 22;
@@ -21,12 +18,7 @@ const MAX_MASK_VALUES: usize = 1 << 22;
 /// error unless [`Self::with_gaps`] lets it through.
 #[derive(Debug)]
 pub struct FieldReader {
-    path: PathBuf,
-    /// One for each variable.
-    sources: Vec<Source>,
-    layout: Layout,
-    description: Description,
-    axes_are_known: bool,
+    series: Series,
     gaps: bool,
 }
 
@@ -41,52 +33,49 @@ impl FieldReader {
     /// Frames that are scattered or compressed are first gathered in the system's temporary folder.
     pub fn open_with(path: impl AsRef<Path>, selection: &Selection) -> Result<Self> {
         let path = path.as_ref();
-        about(path, || {
+        let parts = about(path, || {
             let catalogue = Catalogue::open(path)?;
             let arrays = select::variables(&catalogue, &selection.variables)?;
-            for array in &arrays {
-                if array.dtype.clone().map_err(Cause::Dtype)?.kind == Kind::Boolean {
-                    return Err(Cause::Dtype("booleans".into()));
-                }
-            }
-            Self::new(path, &catalogue, &arrays, selection.axes.as_ref())
-        })
+            require_numbers(&arrays)?;
+            Described::open_all(path, &catalogue, &arrays, selection.axes.as_ref())
+        })?;
+        Self::of_one_file(parts)
     }
 
-    /// For one or more `arrays`. Every shape is checked before any values are copied.
-    fn new(
-        path: &Path,
-        catalogue: &Catalogue,
-        arrays: &[&Array],
-        axes: Option<&Axes>,
-    ) -> Result<Self, Cause> {
-        let roles = arrays
-            .iter()
-            .map(|array| select::roles(catalogue, array, axes));
-        let roles = roles.collect::<Result<Vec<_>, _>>()?;
-        let mut layout = Layout::from_roles(&arrays[0].shape, &roles[0])?;
-        for (array, roles) in arrays.iter().zip(&roles) {
-            let other = Layout::from_roles(&array.shape, roles)?;
-            if other != layout {
-                let names = [arrays[0].name.clone(), array.name.clone()];
-                return Err(Cause::UnlikeVariables {
-                    names,
-                    shapes: [layout.shape(), other.shape()],
-                });
-            }
+    /// Opens files on one grid as one series. Each holds some of the selected variables.
+    ///
+    /// - Files that follow each other in time are joined in time order, whatever their order here.
+    /// - Files that start at one time, or have no times, are trajectories in this order. Shorter
+    ///   ones are padded with NaN.
+    /// - Different variables are channels.
+    ///
+    /// The reader holds at most one file open, however many there are.
+    pub fn open_series(paths: &[PathBuf], selection: &Selection) -> Result<Self> {
+        match paths {
+            [] => Err(IoError::new("", Cause::NoFiles)),
+            [path] => Self::open_with(path, selection),
+            _ => Ok(Self {
+                series: Series::of_files(paths, selection)?,
+                gaps: false,
+            }),
         }
-        if arrays.len() > 1 {
-            layout.channels = Some(arrays.len().saturating_mul(layout.channel_count()));
-        }
-        let sources = arrays.iter().zip(&roles);
+    }
+
+    /// The names of a file's fields, in the file's order: its largest array, and the others on the
+    /// same dimensions. That leaves out masks, bounds and coordinates. A `.npy` file has no names.
+    pub fn variables(path: impl AsRef<Path>) -> Result<Vec<String>> {
+        let path = path.as_ref();
+        let catalogue = about(path, || Catalogue::open(path))?;
+        let name = |array: &Array| (!array.name.is_empty()).then(|| array.name.clone());
+        Ok(select::largest(&catalogue)
+            .into_iter()
+            .filter_map(name)
+            .collect())
+    }
+
+    fn of_one_file(parts: Vec<Described>) -> Result<Self> {
         Ok(Self {
-            path: path.to_owned(),
-            layout: layout.checked()?,
-            sources: sources
-                .map(|(array, roles)| Source::open(catalogue, array, roles))
-                .collect::<Result<_, _>>()?,
-            description: describe(catalogue, arrays, &roles[0])?,
-            axes_are_known: axes.is_some() || select::has_named_axes(arrays[0]),
+            series: Series::new(parts.into_iter().map(|part| vec![part]).collect())?,
             gaps: false,
         })
     }
@@ -100,44 +89,42 @@ impl FieldReader {
     /// Adds to the [description](Self::description), from which outputs are described, as
     /// [`Description::with_provenance`] does.
     #[must_use]
-    pub fn with_provenance(self, key: &str, value: impl Into<String>) -> Self {
-        Self {
-            description: self.description.with_provenance(key, value),
-            ..self
-        }
+    pub fn with_provenance(mut self, key: &str, value: impl Into<String>) -> Self {
+        self.series.description = self.series.description.with_provenance(key, value);
+        self
     }
 
     /// The file's axes.
     pub fn layout(&self) -> Layout {
-        self.layout
+        self.series.layout
     }
 
     /// Whether the axes were named, by the file or the [`Selection`], and not just counted.
     pub fn axes_are_known(&self) -> bool {
-        self.axes_are_known
+        self.series.axes_are_known
     }
 
     /// What the file says beside its values.
     pub fn description(&self) -> &Description {
-        &self.description
+        &self.series.description
     }
 
-    /// The path that was opened.
+    /// The path that was opened, or the first of a series.
     pub fn path(&self) -> &Path {
-        &self.path
+        self.series.path()
     }
 
     /// Reads one channel of a frame, shaped `[y, x]`. A value that is not finite as an `f32` is an
     /// error, unless it is a gap.
     pub fn read(&self, index: FrameIndex) -> Result<Array2<f32>> {
-        let mut frame = Array2::zeros((self.layout.ny, self.layout.nx));
+        let mut frame = Array2::zeros((self.series.layout.ny, self.series.layout.nx));
         self.fill(index, frame.as_slice_mut().expect("a new array"))?;
         Ok(frame)
     }
 
     /// Reads every channel of a frame, shaped `[channel, y, x]`, whatever `index.channel` is.
     pub fn read_channels(&self, index: FrameIndex) -> Result<Array3<f32>> {
-        let layout = self.layout;
+        let layout = self.layout();
         let mut frame = Array3::zeros((layout.channel_count(), layout.ny, layout.nx));
         for (channel, mut field) in frame.outer_iter_mut().enumerate() {
             let values = field.as_slice_mut().expect("a new array");
@@ -146,33 +133,22 @@ impl FieldReader {
         Ok(frame)
     }
 
+    /// Reads one channel of a frame in double precision, which keeps a small signal on a large
+    /// offset.
+    pub fn read_wide(&self, index: FrameIndex) -> Result<Array2<f64>> {
+        let Layout { ny, nx, .. } = self.layout();
+        let values = self.series.read_wide(index, self.gaps)?;
+        Ok(Array2::from_shape_vec((ny, nx), values).expect("one value a point"))
+    }
+
     fn fill(&self, index: FrameIndex, values: &mut [f32]) -> Result<()> {
-        about(&self.path, || {
-            self.layout.position(index)?;
-            let levels = self.layout.channel_count() / self.sources.len();
-            let source = &self.sources[index.channel / levels];
-            let within = FrameIndex {
-                channel: index.channel % levels,
-                ..index
-            };
-            source.read(within, values)?;
-            let Some(point) = first_refused(values, self.gaps) else {
-                return Ok(());
-            };
-            let value = source.read_wide(within)?[point];
-            let index = self.layout.subscript(index, point);
-            Err(if value.is_finite() {
-                Cause::OutOfRange { index, value }
-            } else {
-                Cause::NotFinite { index, value }
-            })
-        })
+        self.series.fill(index, values, self.gaps)
     }
 
     /// Reads a whole file of one channel and no members, as `[trajectory, time, y, x]`.
     pub fn read_all(&self) -> Result<Array4<f32>> {
-        let layout = self.layout;
-        let mut values = about(&self.path, || {
+        let layout = self.layout();
+        let mut values = about(self.path(), || {
             if layout.member_count() * layout.channel_count() > 1 {
                 return Err(Cause::Axes {
                     shape: layout.shape(),
@@ -210,14 +186,15 @@ pub fn read_fields(path: impl AsRef<Path>) -> Result<Array4<f32>> {
 /// trajectory, and as many frames as fit in 2²² values. A mask that does not fit is refused.
 pub fn read_masks(path: impl AsRef<Path>) -> Result<Array3<bool>> {
     let path = path.as_ref();
-    let reader = about(path, || {
+    let parts = about(path, || {
         let catalogue = Catalogue::open(path)?;
         let arrays = select::variables(&catalogue, &[])?;
         let is_bare = arrays[0].shape.len() == 2 && !select::has_named_axes(arrays[0]);
         let axes = is_bare.then(|| "y,x".parse()).transpose()?;
-        FieldReader::new(path, &catalogue, &arrays, axes.as_ref())
+        Described::open_all(path, &catalogue, &arrays, axes.as_ref())
     })?;
-    let (layout, reader) = (reader.layout, reader.with_gaps());
+    let reader = FieldReader::of_one_file(parts)?.with_gaps();
+    let layout = reader.layout();
     let frames = layout.frames.min(MAX_MASK_VALUES / layout.frame_points());
     if frames == 0 {
         let (limit, unit) = (MAX_MASK_VALUES as u64, "points a mask");

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use crate::axes::{self, Roles};
 use crate::description::text;
+use crate::dtype::Kind;
 use crate::formats::netcdf::dimension_attribute;
-use crate::formats::{Array, Catalogue};
+use crate::formats::{Array, Catalogue, bytes};
 use crate::{Attributes, Axes, Axis, Cause};
 
 /// Which part of a file to read, and what its axes mean. The default leaves both to the file.
@@ -37,13 +38,67 @@ pub(crate) fn variables<'a>(
         };
     }
     let find = |name: &String| {
-        let array = catalogue.find(name.trim().trim_start_matches('/'));
+        let array = catalogue.find(bare(name));
         array.ok_or_else(|| Cause::NoSuchVariable {
             name: name.clone(),
             known: listed(&fields),
         })
     };
     names.iter().map(find).collect()
+}
+
+/// A variable's name as a catalogue has it.
+pub(crate) fn bare(name: &str) -> &str {
+    name.trim().trim_start_matches('/')
+}
+
+/// As [`variables`], for a file that need hold only some of the `names`.
+pub(crate) fn those_present<'a>(
+    catalogue: &'a Catalogue,
+    names: &[String],
+) -> Result<Vec<&'a Array>, Cause> {
+    let mut present = names.to_vec();
+    present.retain(|name| catalogue.find(bare(name)).is_some());
+    variables(catalogue, if present.is_empty() { names } else { &present })
+}
+
+/// The field with the most values, and those on the same dimensions, in any order.
+pub(crate) fn largest(catalogue: &Catalogue) -> Vec<&Array> {
+    fn dimensions(array: &Array) -> Vec<(Option<&str>, usize)> {
+        let axes = (0..array.shape.len()).map(|i| (dimension(array, i), array.shape[i]));
+        let mut axes: Vec<_> = axes.filter(|&(_, length)| length != 1).collect();
+        axes.sort_by_key(|&(name, _)| name);
+        axes
+    }
+    let mut fields = fields(catalogue);
+    fields.retain(|array| {
+        array
+            .dtype
+            .as_ref()
+            .is_ok_and(|dtype| dtype.kind != Kind::Boolean)
+    });
+    let largest = fields
+        .iter()
+        .rev()
+        .max_by_key(|array| bytes(&array.shape, 1));
+    let wanted = largest.map(|array| dimensions(array));
+    fields.retain(|array| Some(dimensions(array)) == wanted);
+    fields
+}
+
+/// The single number that gives the time of an array without a time axis.
+pub(crate) fn scalar_time<'a>(catalogue: &'a Catalogue, array: &Array) -> Option<&'a Array> {
+    let listed = text(&array.attributes, "coordinates").unwrap_or_default();
+    let listed = listed
+        .split_whitespace()
+        .filter_map(|name| catalogue.find(name));
+    let times = listed.chain(&catalogue.arrays).filter(|other| {
+        matches!(other.shape[..], [] | [1])
+            && other.dtype.is_ok()
+            && hint(catalogue, &other.name) == Some(Axis::Time)
+    });
+    // A forecast also has the time at which it was started.
+    times.min_by_key(|time| text(&time.attributes, "standard_name") != Some("time"))
 }
 
 /// The arrays of numbers that are not coordinates. Beside arrays of three axes or more, those of

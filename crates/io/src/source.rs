@@ -1,13 +1,10 @@
 //! One variable, ready to give any of its fields in one read.
 
-use std::fs::File;
-use std::sync::Arc;
-
 use crate::dtype::Dtype;
-use crate::file::Shared;
 use crate::formats::hdf5::Chunks;
 use crate::formats::{Array, Catalogue, Storage, Strided, bytes};
 use crate::packing::Packing;
+use crate::scratch::{Backing, Scratch};
 use crate::spool::{Placement, Six, spool};
 use crate::{Axis, Cause, FrameIndex, Layout};
 
@@ -16,7 +13,7 @@ const MAX_EXPANSION: u64 = 1 << 11;
 
 #[derive(Debug)]
 pub(crate) struct Source {
-    file: Arc<Shared<File>>,
+    file: Backing,
     placement: Placement,
     packing: Packing,
     points: usize,
@@ -37,13 +34,21 @@ impl Source {
         );
         let (found, size) = (catalogue.length, bytes(&array.shape, dtype.size));
         let shape = layout.counts();
+        let scratch = &*catalogue.scratch;
         let (file, placement) = match &array.storage {
             Storage::Plain(strided) => {
                 let expected = strided.end(&array.shape, dtype.size);
                 if found < expected {
                     return Err(Cause::Truncated { expected, found });
                 }
-                gather(catalogue.file.clone(), strided, roles, shape, dtype)?
+                gather(
+                    scratch,
+                    catalogue.backing.clone(),
+                    strided,
+                    roles,
+                    shape,
+                    dtype,
+                )?
             }
             _ if size / MAX_EXPANSION > found => return Err(Cause::Expansion { size, found }),
             Storage::Deflated(entry, strided) => {
@@ -51,18 +56,21 @@ impl Source {
                 if found < expected {
                     return Err(Cause::Truncated { expected, found });
                 }
+                let region = entry.inflate(&catalogue.file, scratch)?;
+                let strided = Strided {
+                    offset: region.offset + strided.offset,
+                    strides: strided.strides.clone(),
+                };
                 gather(
-                    Arc::new(entry.inflate(&catalogue.file)?),
-                    strided,
+                    scratch,
+                    Backing::Open(region.file),
+                    &strided,
                     roles,
                     shape,
                     dtype,
                 )?
             }
-            Storage::Hdf5(chunks) => {
-                let file = unchunk(chunks, roles, shape, dtype)?;
-                (Arc::new(file), Placement::packed(0, shape, dtype.size))
-            }
+            Storage::Hdf5(chunks) => unchunk(scratch, chunks, roles, shape, dtype)?,
         };
         Ok(Self {
             file,
@@ -76,6 +84,7 @@ impl Source {
     pub(crate) fn read_wide(&self, index: FrameIndex) -> Result<Vec<f64>, Cause> {
         let mut bytes = vec![0; self.points * self.packing.dtype.size];
         self.file
+            .open()?
             .read_at(self.placement.locate(index.first_point()), &mut bytes)?;
         Ok(self.packing.unpack(&bytes))
     }
@@ -85,6 +94,7 @@ impl Source {
         if self.packing.is_plain() {
             let offset = self.placement.locate(index.first_point());
             self.file
+                .open()?
                 .read_at(offset, bytemuck::cast_slice_mut(values))?;
             self.packing.unpack_in_place(values);
         } else {
@@ -108,12 +118,13 @@ fn by_role<T: Copy>(roles: &[Option<Axis>], absent: T, each: impl Fn(usize) -> T
 
 /// A file in which each field of a strided array is one run: the same one, if possible.
 fn gather(
-    file: Arc<Shared<File>>,
+    scratch: &Scratch,
+    file: Backing,
     strided: &Strided,
     roles: &[Option<Axis>],
     shape: Six,
     Dtype { size, .. }: Dtype,
-) -> Result<(Arc<Shared<File>>, Placement), Cause> {
+) -> Result<(Backing, Placement), Cause> {
     let strides = by_role(roles, 0, |axis| strided.strides[axis]);
     let stored = Placement {
         offset: strided.offset,
@@ -126,25 +137,27 @@ fn gather(
     if is_in_place(Axis::Y) && is_in_place(Axis::X) {
         return Ok((file, stored));
     }
-    let gathered = spool(shape, size, stored.order(), [1; 6], |block| {
+    let file = file.open()?;
+    spool(scratch, shape, size, stored.order(), [1; 6], |block| {
         let mut bytes = vec![0; block.count.iter().product::<usize>() * size];
         stored.runs(block, size, |offset, run| {
             file.read_at(offset, &mut bytes[run])
         })?;
         Ok(bytes)
-    })?;
-    Ok((Arc::new(gathered), packed))
+    })
 }
 
 fn unchunk(
+    scratch: &Scratch,
     chunks: &Chunks,
     roles: &[Option<Axis>],
     shape: Six,
     Dtype { size, .. }: Dtype,
-) -> Result<Shared<File>, Cause> {
+) -> Result<(Backing, Placement), Cause> {
     let (stored_at, mut order) = (by_role(roles, None, Some), [0, 1, 2, 3, 4, 5]);
     order.sort_by_key(|&axis| stored_at[axis]);
     spool(
+        scratch,
         shape,
         size,
         order,

@@ -6,14 +6,13 @@
 
 use std::array;
 use std::cmp::Reverse;
-use std::fs::File;
 use std::io;
 use std::ops::Range;
 
 use ndarray::{ArrayView6, ArrayViewMut6, Axis};
 
 use crate::Cause;
-use crate::file::Shared;
+use crate::scratch::{Backing, Scratch};
 
 /// The values that one read or write should move, at least.
 const RUN: usize = 1 << 10;
@@ -96,19 +95,20 @@ fn unravel(mut flat: usize, shape: Six, order: Six) -> Six {
     position
 }
 
-/// Copies an array of `size`-byte values into a [packed](Placement::packed) temporary file.
+/// Copies an array of `size`-byte values into the `scratch`, [packed](Placement::packed).
 ///
 /// `read` gives the bytes of a block with its axes in `order`. Blocks consist of whole `chunk`s,
 /// so that none is decompressed twice.
 pub(crate) fn spool(
+    scratch: &Scratch,
     shape: Six,
     size: usize,
     order: Six,
     chunk: Six,
     mut read: impl FnMut(Block) -> Result<Vec<u8>, Cause>,
-) -> Result<Shared<File>, Cause> {
-    let file = Shared::new(tempfile::tempfile().map_err(Cause::Spool)?);
-    let target = Placement::packed(0, shape, size);
+) -> Result<(Backing, Placement), Cause> {
+    let region = scratch.reserve(crate::formats::bytes(&shape, size))?;
+    let target = Placement::packed(region.offset, shape, size);
     let mut side: Six = array::from_fn(|axis| chunk[axis].clamp(1, shape[axis]));
     for (order, run) in [(target.order(), RUN), (order, RUN), (target.order(), BLOCK)] {
         lengthen(&mut side, shape, order, run);
@@ -130,11 +130,11 @@ pub(crate) fn spool(
         }?;
         target
             .runs(block, size, |offset, run| {
-                file.write_at(offset, &turned[run])
+                region.file.write_at(offset, &turned[run])
             })
             .map_err(Cause::Spool)?;
     }
-    Ok(file)
+    Ok((Backing::Open(region.file), target))
 }
 
 /// Multiplies the sides of a block until its runs in `order` have `run` values, or it is full.

@@ -103,7 +103,8 @@ fn datasets(file: &Hdf5File) -> Result<Vec<(String, Dataset)>, Cause> {
                 .map(|dataset| (format!("{prefix}{}", dataset.name()), dataset)),
         );
     }
-    found.sort_by(|a, b| a.0.cmp(&b.0));
+    // Headers are allocated as the arrays are created, so this is the order that ncdump shows.
+    found.sort_by_key(|(name, dataset)| (dataset.address(), name.clone()));
     Ok(found)
 }
 

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use crate::dtype::{Dtype, Kind};
 use crate::file::{Shared, describe, open_with_start};
+use crate::scratch::{Backing, Scratch};
 use crate::{Attribute, Attributes, Cause};
 
 /// The most arrays, groups or dimensions in a file.
@@ -23,6 +24,10 @@ const MAX_AXES: usize = 64;
 #[derive(Debug)]
 pub(crate) struct Catalogue {
     pub(crate) file: Arc<Shared<File>>,
+    /// How a [`Source`](crate::source::Source) that reads the file in place gets at it.
+    pub(crate) backing: Backing,
+    /// Where other sources are unpacked.
+    pub(crate) scratch: Arc<Scratch>,
     /// The file's length in bytes.
     pub(crate) length: u64,
     pub(crate) arrays: Vec<Array>,
@@ -112,11 +117,24 @@ impl Catalogue {
                 ));
             }
         };
+        let file = Arc::new(Shared::new(file));
         Ok(Self {
-            file: Arc::new(Shared::new(file)),
+            backing: Backing::Open(file.clone()),
+            scratch: Arc::default(),
+            file,
             length,
             arrays,
             attributes,
+        })
+    }
+
+    /// Makes its sources hold no file open but the `scratch`. It was opened from `path`.
+    pub(crate) fn in_series(self, path: &Path, scratch: &Arc<Scratch>) -> Result<Self, Cause> {
+        let backing = Backing::closed(path, &self.file.lock())?;
+        Ok(Self {
+            backing,
+            scratch: scratch.clone(),
+            ..self
         })
     }
 

@@ -10,6 +10,7 @@ use zip::{CompressionMethod, ZipArchive};
 use super::{Array, MAX_OBJECTS, Storage, at_most, npy};
 use crate::Cause;
 use crate::file::Shared;
+use crate::scratch::{Region, Scratch};
 
 /// A deflated entry.
 #[derive(Debug)]
@@ -73,16 +74,20 @@ pub(super) fn list(file: &File) -> Result<Vec<Array>, Cause> {
 }
 
 impl Entry {
-    /// Inflates the entry into a temporary file, and stops at its stated size.
-    pub(crate) fn inflate(&self, file: &Shared<File>) -> Result<Shared<File>, Cause> {
+    /// Inflates the entry into the `scratch`, and stops at its stated size.
+    pub(crate) fn inflate(&self, file: &Shared<File>, scratch: &Scratch) -> Result<Region, Cause> {
         let mut file = file.lock();
         file.seek(SeekFrom::Start(self.start))?;
         let inflated = DeflateDecoder::new((&*file).take(self.compressed));
         let mut source = CrcReader::new(inflated.take(self.size));
-        let mut target = tempfile::tempfile().map_err(Cause::Spool)?;
+        let region = scratch.reserve(self.size)?;
+        let mut target = region.file.lock();
+        target
+            .seek(SeekFrom::Start(region.offset))
+            .map_err(Cause::Spool)?;
         let size = io::copy(
             &mut BufReader::with_capacity(1 << 20, &mut source),
-            &mut target,
+            &mut *target,
         );
         let size = size.map_err(|error| match error.raw_os_error() {
             Some(_) => Cause::Spool(error),
@@ -91,6 +96,6 @@ impl Entry {
         if (size, source.crc().sum()) != (self.size, self.checksum) {
             return Err(damaged("an array does not match its checksum"));
         }
-        Ok(Shared::new(target))
+        Ok(region.clone())
     }
 }

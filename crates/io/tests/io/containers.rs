@@ -106,7 +106,7 @@ fn what_the_file_leaves_open_is_asked_for() -> Outcome {
             "turned.nc",
             "w",
             "",
-            "no variable \"w\"; it holds depth, u, v",
+            "no variable \"w\"; it holds u, v, depth",
         ),
         ("latest.h5", "chunked", "", "flow/chunked"),
         ("latest.h5", "complex", "", "complex numbers"),

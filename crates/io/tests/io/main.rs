@@ -8,6 +8,7 @@ mod described;
 mod gaps;
 mod read;
 mod refuse;
+mod series;
 mod write;
 
 use std::fmt::Debug;
