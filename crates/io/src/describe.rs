@@ -1,6 +1,10 @@
 //! Collecting the [`Description`] of a file's variables.
 
-use crate::formats::{Array, Catalogue, Storage, TEXT, decode_text};
+use std::collections::BTreeMap;
+
+use crate::description::text;
+use crate::dtype::Kind;
+use crate::formats::{Array, Catalogue, Storage, Strided, TEXT, decode_text};
 use crate::select::{dimension, short};
 use crate::source::Source;
 use crate::{Attributes, Axis, Cause, Description, Dimension, FrameIndex, Variable};
@@ -34,14 +38,18 @@ pub(crate) fn describe(
         .filter_map(|(i, role)| Some((i, (*role)?)));
     let dimensions =
         axes.map(|(i, axis)| Ok((axis, describe_axis(catalogue, arrays[0], i, axis)?)));
+    let mut dimensions: BTreeMap<_, _> = dimensions.collect::<Result<_, Cause>>()?;
+    if !dimensions.contains_key(&Axis::Time) {
+        dimensions.extend(scalar_time(catalogue, arrays[0]).map(|time| (Axis::Time, time)));
+    }
     Ok(Description {
         variables: variables.collect(),
-        dimensions: dimensions.collect::<Result<_, Cause>>()?,
+        dimensions,
         attributes: kept(&catalogue.attributes),
     })
 }
 
-fn kept(attributes: &Attributes) -> Attributes {
+pub(crate) fn kept(attributes: &Attributes) -> Attributes {
     let mut kept = attributes.clone();
     kept.retain(|name, _| {
         !(name.starts_with('_')
@@ -86,8 +94,8 @@ fn describe_axis(
     dimension.attributes = kept(&coordinates.attributes);
     match (&coordinates.dtype, &coordinates.shape[..]) {
         (Ok(_), [..=MAX_COORDINATES]) => {
-            let source = Source::open(catalogue, coordinates, &[Some(Axis::X)])?;
-            dimension.coordinates = Some(source.read_wide(FrameIndex::default())?);
+            dimension.coordinates = Some(read_numbers(catalogue, coordinates)?);
+            keep_exact(&mut dimension, catalogue, coordinates)?;
         }
         (Err(kind), [..=MAX_LABELS, ..]) if kind == TEXT => {
             dimension.labels = labels(catalogue, coordinates)?
@@ -97,6 +105,92 @@ fn describe_axis(
     Ok(dimension)
 }
 
+/// All the values of an array of up to three axes, in C order.
+pub(crate) fn read_numbers(catalogue: &Catalogue, array: &Array) -> Result<Vec<f64>, Cause> {
+    let roles = [Axis::Time, Axis::Y, Axis::X].map(Some);
+    let source = Source::open(catalogue, array, &roles[3 - array.shape.len()..])?;
+    let mut values = source.read_wide(FrameIndex::default())?;
+    if let [frames, _, _] = array.shape[..] {
+        for time in 1..frames {
+            values.extend(source.read_wide(FrameIndex::new(0, time))?);
+        }
+    }
+    Ok(values)
+}
+
+/// Reads times again as 64-bit integers, if they are stored so and double precision rounded them.
+fn keep_exact(time: &mut Dimension, catalogue: &Catalogue, array: &Array) -> Result<(), Cause> {
+    /// Double precision holds every integer up to this.
+    const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    let rounded = time.coordinates.as_deref().unwrap_or_default();
+    let dtype = array
+        .dtype
+        .as_ref()
+        .ok()
+        .filter(|dtype| dtype.kind != Kind::Float && dtype.size == 8);
+    let Some(dtype) = dtype.filter(|_| rounded.iter().any(|time| time.abs() > EXACT)) else {
+        return Ok(());
+    };
+    let bytes = match &array.storage {
+        Storage::Plain(strided) => rows(catalogue, strided, rounded.len(), dtype.size)?.concat(),
+        Storage::Hdf5(chunks) => chunks.read(array.shape.iter().map(|&n| (0, n)), dtype.size)?,
+        _ => return Ok(()),
+    };
+    let decode = if dtype.big_endian {
+        i64::from_be_bytes
+    } else {
+        i64::from_le_bytes
+    };
+    let exact: Vec<_> = bytes.as_chunks().0.iter().copied().map(decode).collect();
+    // They differ where values are packed or missing.
+    if exact
+        .iter()
+        .map(|&time| time as f64)
+        .eq(rounded.iter().copied())
+    {
+        time.set_exact_times(&exact);
+    }
+    Ok(())
+}
+
+/// The first `width` bytes at each of `count` positions along the first axis.
+fn rows(
+    catalogue: &Catalogue,
+    strided: &Strided,
+    count: usize,
+    width: usize,
+) -> Result<Vec<Vec<u8>>, Cause> {
+    let stride = strided.strides.first().copied().unwrap_or(0);
+    let row = |i: usize| {
+        let mut row = vec![0; width];
+        catalogue
+            .file
+            .read_at(strided.offset + i as u64 * stride, &mut row)?;
+        Ok(row)
+    };
+    (0..count).map(row).collect()
+}
+
+/// The time of an array that has no such axis, where a scalar coordinate gives it.
+fn scalar_time(catalogue: &Catalogue, array: &Array) -> Option<Dimension> {
+    let listed = text(&array.attributes, "coordinates").unwrap_or_default();
+    // A forecast has both, and is valid at the former.
+    let preferred = ["valid_time", "time"].into_iter();
+    preferred.chain(listed.split_whitespace()).find_map(|name| {
+        let scalar = catalogue
+            .find(name)
+            .filter(|scalar| scalar.shape.is_empty())?;
+        let mut time = Dimension {
+            name: short(name).to_owned(),
+            coordinates: Some(read_numbers(catalogue, scalar).ok()?),
+            labels: None,
+            attributes: kept(&scalar.attributes),
+        };
+        keep_exact(&mut time, catalogue, scalar).ok()?;
+        (name == "time" || time.dating().is_some()).then_some(time)
+    })
+}
+
 /// The strings of an HDF5 array, or the rows of a classic NetCDF array of characters.
 fn labels(catalogue: &Catalogue, array: &Array) -> Result<Option<Vec<String>>, Cause> {
     Ok(match (&array.storage, &array.shape[..]) {
@@ -104,14 +198,8 @@ fn labels(catalogue: &Catalogue, array: &Array) -> Result<Option<Vec<String>>, C
         (Storage::Plain(strided), &[count, width @ 1..=MAX_LABELS])
             if strided.end(&array.shape, 1) <= catalogue.length =>
         {
-            let label = |i: usize| {
-                let mut row = vec![0; width];
-                catalogue
-                    .file
-                    .read_at(strided.offset + i as u64 * strided.strides[0], &mut row)?;
-                Ok(decode_text(&row))
-            };
-            Some((0..count).map(label).collect::<Result<_, Cause>>()?)
+            let rows = rows(catalogue, strided, count, width)?;
+            Some(rows.iter().map(|row| decode_text(row)).collect())
         }
         _ => None,
     })

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
+use crate::georeference::ruler::TURN;
 use crate::{Axis, Cause};
 
 /// The value of an attribute.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
 pub enum Attribute {
     /// Text.
     Text(String),
@@ -25,7 +29,7 @@ pub(crate) fn text<'a>(attributes: &'a Attributes, name: &str) -> Option<&'a str
 }
 
 /// A variable that was read, or is to be written.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Variable {
     /// Its name, without the groups that hold it.
     pub name: String,
@@ -34,6 +38,13 @@ pub struct Variable {
 }
 
 impl Variable {
+    pub(crate) fn called(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            attributes: Attributes::new(),
+        }
+    }
+
     /// The `units` attribute.
     pub fn units(&self) -> Option<&str> {
         text(&self.attributes, "units")
@@ -41,7 +52,7 @@ impl Variable {
 }
 
 /// A named axis.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Dimension {
     /// Its name in the file.
     pub name: String,
@@ -51,6 +62,40 @@ pub struct Dimension {
     pub labels: Option<Vec<String>>,
     /// The attributes of the coordinates, such as `units` and `calendar`.
     pub attributes: Attributes,
+}
+
+impl Dimension {
+    fn respaced(&self, count: usize, alignment: Alignment) -> Option<Vec<f64>> {
+        let stored = self.coordinates.as_ref()?;
+        if stored.len() == count {
+            return Some(stored.clone());
+        }
+        let unwrapped = self.unwrapped()?;
+        let mut new = respace(&unwrapped, count, alignment)?;
+        if unwrapped != *stored {
+            let is_signed = stored.iter().any(|&longitude| longitude < 0.0);
+            let west = if is_signed { -TURN / 2.0 } else { 0.0 };
+            for longitude in &mut new {
+                *longitude -= TURN * ((*longitude - west) / TURN).floor();
+            }
+        }
+        Some(new)
+    }
+
+    /// The same axis with other coordinates.
+    pub(crate) fn with_coordinates(&self, coordinates: Option<Vec<f64>>) -> Self {
+        Self {
+            name: self.name.clone(),
+            coordinates,
+            labels: None,
+            attributes: self.attributes.clone(),
+        }
+    }
+
+    /// The `units` attribute.
+    pub fn units(&self) -> Option<&str> {
+        text(&self.attributes, "units")
+    }
 }
 
 /// Where the points of a coarse grid lie in their blocks of fine points.
@@ -86,13 +131,13 @@ impl Description {
     /// The description of the same domain on a grid of `[y, x]` points, finer or coarser.
     ///
     /// Coordinates are interpolated linearly in the index, and extrapolated at the ends.
+    /// Longitudes are interpolated across the date line, and keep their origin.
     #[must_use]
     pub fn resampled(&self, [ny, nx]: [usize; 2], alignment: Alignment) -> Self {
         let mut resampled = self.clone();
         for (axis, count) in [(Axis::Y, ny), (Axis::X, nx)] {
             if let Some(dimension) = resampled.dimensions.get_mut(&axis) {
-                let old = dimension.coordinates.take();
-                dimension.coordinates = old.and_then(|old| respace(old, count, alignment));
+                dimension.coordinates = dimension.respaced(count, alignment);
             }
         }
         resampled
@@ -144,10 +189,7 @@ impl Description {
 }
 
 /// `count` coordinates over the cells of `old`. One point alone does not tell the spacing.
-fn respace(old: Vec<f64>, count: usize, alignment: Alignment) -> Option<Vec<f64>> {
-    if old.len() == count {
-        return Some(old);
-    }
+fn respace(old: &[f64], count: usize, alignment: Alignment) -> Option<Vec<f64>> {
     let last_cell = old.len().checked_sub(2)?;
     let shift = match alignment {
         Alignment::First => 0.0,

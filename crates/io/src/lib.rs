@@ -40,6 +40,7 @@ mod dtype;
 mod error;
 mod file;
 mod formats;
+mod georeference;
 mod layout;
 mod packing;
 mod reader;
@@ -48,6 +49,7 @@ mod select;
 mod series;
 mod source;
 mod spool;
+mod table;
 mod writer;
 
 pub use archive::Archive;
@@ -57,6 +59,9 @@ pub use description::{
     Alignment, Attribute, Attributes, Description, Dimension, TimeStep, Variable,
 };
 pub use error::{Cause, IoError, Result};
+pub use georeference::{
+    Georeference, MatchError, ObservationFiles, Periods, Readings, is_fill_value,
+};
 pub use layout::{FrameIndex, Layout};
 pub use reader::{FieldReader, read_fields, read_masks};
 pub use select::Selection;
