@@ -5,8 +5,9 @@ use std::path::Path;
 use ndarray::{Array1, Ix2};
 use serde::{Deserialize, Serialize};
 use whorls_io::Archive;
-use whorls_nn::format::{Loaded, get, load, put, put_group, stamped, take_group};
+use whorls_nn::format::{Loaded, get, put, put_group, take_group};
 use whorls_nn::{Arrays, Backend, NnError, Origin, Parameters, UnetConfig, stored};
+use whorls_nn::{FileError, ModelFile};
 use whorls_spectral::Grid;
 use whorls_theory::Stationary;
 
@@ -76,39 +77,22 @@ pub struct PriorModel {
 }
 
 impl PriorModel {
-    const KIND: &str = "prior";
-
     /// The model of the four QG cases at 64²: `eddy-1e4`, `eddy-1e3`, `jet-1e4` and `jet-1e3`.
     pub fn shipped() -> Result<Self> {
-        let (bytes, name) = (include_bytes!("../models/qg.safetensors"), "qg");
-        Self::from_archive(Archive::from_bytes(bytes, name)?, name)
+        Ok(Self::from_bytes(
+            include_bytes!("../models/qg.safetensors"),
+            "qg",
+        )?)
     }
 
     /// Reads and checks a model file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Self::from_archive(Archive::load(&path)?, &path.as_ref().to_string_lossy())
+        Ok(Self::from_file(path.as_ref())?)
     }
 
     /// Writes the model file. A failed write leaves an earlier file whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let mut archive = stamped(Self::KIND)?;
-        put(&mut archive, "config", &self.config)?;
-        put(&mut archive, "training", &self.provenance)?;
-        put_group(&mut archive, "network", &self.weights);
-        for (index, climate) in self.climates.iter().enumerate() {
-            let power = climate.covariance.power().iter().map(|&power| power as f32);
-            let arrays = [
-                ("mean".into(), climate.mean.clone().into_dyn()),
-                ("power".into(), Array1::from_iter(power).into_dyn()),
-            ];
-            put_group(&mut archive, &format!("climate.{index}"), &arrays.into());
-            put(
-                &mut archive,
-                &format!("deviation.{index}"),
-                &climate.deviation,
-            )?;
-        }
-        Ok(archive.save(path)?)
+        Ok(self.to_file(path.as_ref())?)
     }
 
     /// The grid, the cases and the network.
@@ -143,22 +127,40 @@ impl PriorModel {
             backend: backend.clone(),
         })
     }
+}
 
-    fn from_archive(archive: Archive, name: &str) -> Result<Self> {
-        Ok(load(archive, name, Self::KIND, |archive| {
-            let config: PriorConfig = get(archive, "config")?;
-            config.check()?;
-            let climates = (0..config.cases.len()).map(|index| climate(archive, &config, index));
-            let climates = climates.collect::<Loaded<_>>()?;
-            let weights = take_group(archive, "network");
-            network(&config, &weights, &Backend::cpu())?;
-            Ok(Self {
-                provenance: get(archive, "training")?,
-                config,
-                climates,
-                weights,
-            })
-        })?)
+impl ModelFile for PriorModel {
+    const KIND: &str = "prior";
+
+    fn write(&self, archive: &mut Archive) -> std::result::Result<(), FileError> {
+        put(archive, "config", &self.config)?;
+        put(archive, "training", &self.provenance)?;
+        put_group(archive, "network", &self.weights);
+        for (index, climate) in self.climates.iter().enumerate() {
+            let power = climate.covariance.power().iter().map(|&power| power as f32);
+            let arrays = [
+                ("mean".into(), climate.mean.clone().into_dyn()),
+                ("power".into(), Array1::from_iter(power).into_dyn()),
+            ];
+            put_group(archive, &format!("climate.{index}"), &arrays.into());
+            put(archive, &format!("deviation.{index}"), &climate.deviation)?;
+        }
+        Ok(())
+    }
+
+    fn read(archive: &mut Archive) -> Loaded<Self> {
+        let config: PriorConfig = get(archive, "config")?;
+        config.check()?;
+        let climates = (0..config.cases.len()).map(|index| climate(archive, &config, index));
+        let climates = climates.collect::<Loaded<_>>()?;
+        let weights = take_group(archive, "network");
+        network(&config, &weights, &Backend::cpu())?;
+        Ok(Self {
+            provenance: get(archive, "training")?,
+            config,
+            climates,
+            weights,
+        })
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use candle_core::Tensor;
+use candle_core::{Tensor, WithDType};
 use ndarray::{ArrayD, ArrayView, Dimension, aview1};
 use serde::{Deserialize, Serialize};
 use whorls_ranks::Ranks;
 use whorls_spectral::Device;
 
 use crate::Result;
+use crate::strict::{Variables, check_copy};
 
 /// The arithmetic of convolutions on a GPU. Weights, activations and all other work stay `f32`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,6 +33,7 @@ pub struct Backend {
     device: candle_core::Device,
     precision: Precision,
     ranks: Ranks,
+    pub(crate) strict: Option<Variables>,
     #[cfg(feature = "cuda")]
     pub(crate) gpu: Option<std::sync::Arc<crate::cuda::Gpu>>,
 }
@@ -43,8 +45,27 @@ impl Backend {
             device: candle_core::Device::Cpu,
             precision: Precision::F32,
             ranks: Ranks::default(),
+            strict: None,
             #[cfg(feature = "cuda")]
             gpu: None,
+        }
+    }
+
+    /// The CPU, for tests: a [`Replay`](crate::Replay) or a [`Trainer`](crate::Trainer) fails on it
+    /// where a recording on a GPU would fail, or would silently repeat itself.
+    ///
+    /// It refuses a replayed function that
+    /// - calls [`Self::upload`], [`download`], [`values`] or [`scalar`], or anything that does;
+    /// - launches one of [`ops`](crate::ops) from another thread;
+    /// - gives other outputs for the same inputs and [`Parameters`](crate::Parameters), later on;
+    /// - launches other operations for other values of its inputs.
+    ///
+    /// The last two show from the second call on. candle's own copies, such as `Tensor::to_scalar`,
+    /// cannot be watched on the CPU, and show only by those effects. Each call runs the function twice.
+    pub fn strict() -> Self {
+        Self {
+            strict: Some(Variables::default()),
+            ..Self::cpu()
         }
     }
 
@@ -63,6 +84,7 @@ impl Backend {
             device: candle_core::Device::Cuda(gpu.device.clone()),
             precision,
             ranks: Ranks::default(),
+            strict: None,
             gpu: Some(gpu),
         })
     }
@@ -93,12 +115,12 @@ impl Backend {
     /// The samples in each of this rank's shards of a `batch`, which is a multiple of `unit`.
     ///
     /// The shards of all ranks are of one size. On the CPU that is `unit`, so that cores share them
-    /// too. A GPU has at most one, which is the whole batch if it is alone.
+    /// too. A GPU, or a strict CPU, has at most one, which is the whole batch if it is alone.
     pub fn shards(&self, batch: usize, unit: usize) -> Vec<Range<usize>> {
         let units = batch / unit;
         let most = match self.kind() {
-            Device::Cpu => units,
-            Device::Cuda => self.ranks.count(),
+            Device::Cpu if self.strict.is_none() => units,
+            _ => self.ranks.count(),
         };
         let count = (1..=most).rfind(|&n| units.is_multiple_of(n)).unwrap_or(1);
         let (own, size) = (self.ranks.share(count), batch / count);
@@ -110,7 +132,7 @@ impl Backend {
         if self.ranks.count() == 1 {
             return Ok(tensor);
         }
-        let mut values = tensor.flatten_all()?.to_vec1()?;
+        let mut values = values(&tensor)?;
         self.ranks.sum(&mut values);
         self.upload(aview1(&values))?.reshape(tensor.shape())
     }
@@ -123,7 +145,7 @@ impl Backend {
         }
         let mut own = Vec::new();
         for part in parts {
-            own.extend(part.flatten_all()?.to_vec1::<f32>()?);
+            own.extend(values::<f32>(part)?);
         }
         let (all, mut shape) = (self.ranks.concat(own), like.dims().to_vec());
         shape[0] = all.len() / shape[1..].iter().product::<usize>();
@@ -151,6 +173,7 @@ impl Backend {
 
     /// Copies `array` to the device.
     pub fn upload<D: Dimension>(&self, array: ArrayView<f32, D>) -> candle_core::Result<Tensor> {
+        check_copy("from")?;
         let Some(values) = array.as_slice() else {
             return self.upload(array.as_standard_layout().view());
         };
@@ -165,6 +188,16 @@ impl Backend {
 
 /// Copies `tensor` to the host.
 pub fn download(tensor: &Tensor) -> candle_core::Result<ArrayD<f32>> {
-    let values = tensor.flatten_all()?.to_vec1()?;
-    ArrayD::from_shape_vec(tensor.dims(), values).map_err(candle_core::Error::wrap)
+    ArrayD::from_shape_vec(tensor.dims(), values(tensor)?).map_err(candle_core::Error::wrap)
+}
+
+/// Copies the values of `tensor` to the host, in row-major order.
+pub fn values<T: WithDType>(tensor: &Tensor) -> candle_core::Result<Vec<T>> {
+    check_copy("to")?;
+    tensor.flatten_all()?.to_vec1()
+}
+
+/// Copies the one value of an `f32` tensor to the host.
+pub fn scalar(tensor: &Tensor) -> candle_core::Result<f64> {
+    Ok(values::<f32>(&tensor.reshape(1)?)?[0].into())
 }

@@ -109,6 +109,16 @@ pub enum TrainError {
     /// A frame could not be read.
     #[error(transparent)]
     Frame(#[from] whorls_core::Error),
+    /// A frame holds infinity, or NaN where that has no meaning.
+    #[error(
+        "cannot train on this data: frame {time} of trajectory {trajectory} holds a value that is not finite"
+    )]
+    NotFinite {
+        /// The trajectory, from 0.
+        trajectory: usize,
+        /// The frame, from 0.
+        time: usize,
+    },
     /// There are too few consecutive frames to hold some out.
     #[error(
         "cannot train on this data: it has {stretches} trajectories of up to {longest} consecutive \

@@ -1,5 +1,7 @@
 //! The layout that models and checkpoints share: a stamp, JSON entries, and groups of tensors.
 
+use std::path::Path;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use whorls_io::Archive;
@@ -35,6 +37,45 @@ pub const FORMAT_VERSION: u32 = 1;
 
 /// Part of a file, or the reason why the file is unusable.
 pub type Loaded<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// A value that is kept as one safetensors archive, stamped with its kind and the format's version.
+pub trait ModelFile: Sized {
+    /// What the stamp and the error messages call it.
+    const KIND: &'static str;
+
+    /// Adds its entries and tensors to `archive`.
+    fn write(&self, archive: &mut Archive) -> Result<()>;
+
+    /// Takes all tensors from `archive`, and checks the value that they make.
+    fn read(archive: &mut Archive) -> Loaded<Self>;
+
+    /// Writes the file. A failed write leaves an earlier file whole.
+    fn to_file(&self, path: &Path) -> Result<()> {
+        let mut archive = stamped(Self::KIND)?;
+        self.write(&mut archive)?;
+        Ok(archive.save(path)?)
+    }
+
+    /// Reads and checks a file.
+    fn from_file(path: &Path) -> Result<Self> {
+        load(
+            Archive::load(path)?,
+            &path.to_string_lossy(),
+            Self::KIND,
+            Self::read,
+        )
+    }
+
+    /// The same for the `bytes` of a file, such as a shipped one, which errors call `name`.
+    fn from_bytes(bytes: &[u8], name: &str) -> Result<Self> {
+        load(
+            Archive::from_bytes(bytes, name)?,
+            name,
+            Self::KIND,
+            Self::read,
+        )
+    }
+}
 
 /// An empty archive that is a file of this `kind` and of this release's version.
 pub fn stamped(kind: &str) -> Result<Archive> {

@@ -5,7 +5,7 @@
 //!   and loads a network, through [`Parameters::build`].
 //! - [`Trainer`] minimises any [`Objective`] with [`AdamW`], and resumes exactly. A
 //!   [`TrainingRun`] takes several through a [`Checkpoint`].
-//! - [`Frames`] and [`Split`] are the training data, and [`mod@format`] is the layout of model files.
+//! - A [`Dataset`] is [`Frames`] with their [`Split`], and a [`ModelFile`] is saved and loaded.
 //!
 //! ```
 //! use whorls_nn::candle::{DType, Module, Tensor};
@@ -36,16 +36,18 @@ mod optimizer;
 mod parameters;
 mod replay;
 mod run;
+mod strict;
 mod trainer;
 mod unet;
 
-pub use backend::{Backend, Precision, download};
+pub use backend::{Backend, Precision, download, scalar, values};
 pub use candle_core as candle;
 pub use data::{
-    Augmentation, Frames, Position, Split, Stretch, Symmetry, fingerprint, mix_hash, scan_frames,
+    Augmentation, Dataset, Frames, Position, Split, Stretch, Symmetry, fingerprint, mix_hash,
+    scan_frames,
 };
 pub use error::{NnError, Result, TrainError};
-pub use format::FileError;
+pub use format::{FileError, ModelFile};
 pub use gated::{GatedConfig, GatedDynamics, GatedOperator};
 pub use layers::{Conv, Linear};
 pub use noise::white_noise;

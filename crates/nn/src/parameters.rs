@@ -82,6 +82,9 @@ impl<'a> Builder<'a> {
                 };
                 let variable = Var::from_vec::<_, f32>(values, shape, self.backend.device())?;
                 self.variables.push(variable.clone());
+                if let Some(variables) = &self.backend.strict {
+                    variables.add(variable.clone());
+                }
                 variable.into_inner()
             }
         };

@@ -6,14 +6,15 @@ use rayon::prelude::*;
 use crate::Backend;
 
 /// A function from tensors to tensors.
-type Function<'a> = dyn Fn(&[Tensor]) -> Result<Vec<Tensor>> + Send + Sync + 'a;
+pub(crate) type Function<'a> = dyn Fn(&[Tensor]) -> Result<Vec<Tensor>> + Send + Sync + 'a;
 
 /// One function of tensors, which runs again and again as fast as its device can.
 ///
 /// On a GPU it is recorded for each set of input shapes, and the recording is then replayed without
 /// calling it. So the function stays on the calling thread, does not copy between host and device,
 /// does not branch on values, and never replaces a tensor that it holds. It may update variables
-/// in place. Gradients do not pass through the inputs and outputs.
+/// in place. Gradients do not pass through the inputs and outputs. [`Backend::strict`] tests these
+/// rules without a GPU.
 pub struct Replay {
     // Dropped first, since its recordings read the tensors that `function` holds.
     recorder: Recorder,
@@ -61,24 +62,29 @@ impl Replay {
 pub(crate) enum Recorder {
     /// The CPU, which records nothing.
     Direct,
+    /// The CPU, with the checks of a recording.
+    Strict(crate::strict::Recordings),
     #[cfg(feature = "cuda")]
     Cuda(crate::cuda::Recordings),
 }
 
 impl Recorder {
-    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
     pub fn new(backend: &Backend) -> Self {
         #[cfg(feature = "cuda")]
         if let Some(gpu) = &backend.gpu {
             return Self::Cuda(crate::cuda::Recordings::new(gpu.clone()));
         }
-        Self::Direct
+        match &backend.strict {
+            Some(variables) => Self::Strict(crate::strict::Recordings::new(variables.clone())),
+            None => Self::Direct,
+        }
     }
 
     pub fn run(&mut self, inputs: &[Tensor], function: &Function) -> Result<Vec<Tensor>> {
         match self {
             // From inside the thread pool, each small parallel loop starts without a wake-up.
             Self::Direct => rayon::scope(|_| function(inputs)),
+            Self::Strict(recordings) => recordings.run(inputs, function),
             #[cfg(feature = "cuda")]
             Self::Cuda(recordings) => recordings.run(inputs, function),
         }

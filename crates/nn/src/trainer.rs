@@ -9,7 +9,7 @@ use whorls_io::Archive;
 use whorls_ranks::Ranks;
 
 use crate::replay::Recorder;
-use crate::{AdamW, Arrays, Backend, NnError, Parameters, Result, download, stored};
+use crate::{AdamW, Arrays, Backend, NnError, Parameters, Result, download, stored, values};
 
 /// Validations in one training run, evenly spaced, the last at its end.
 const VALIDATIONS: f64 = 8.0;
@@ -290,7 +290,7 @@ impl<O: Objective> Trainer<O> {
 
     /// A few bad batches are skipped by the optimiser; a whole window of them ends the run.
     fn read_losses(&mut self) -> Result<()> {
-        let losses = Tensor::stack(&std::mem::take(&mut self.losses), 0)?.to_vec1::<f32>()?;
+        let losses = values::<f32>(&Tensor::stack(&std::mem::take(&mut self.losses), 0)?)?;
         let finite: Vec<f32> = losses.into_iter().filter(|loss| loss.is_finite()).collect();
         if finite.is_empty() {
             return Err(NnError::Diverged {

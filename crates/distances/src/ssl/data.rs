@@ -4,7 +4,7 @@ use ndarray::{Array2, Array3, Array4, ArrayView2, ArrayView3, ArrayView4, Axis, 
 use rand::Rng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rayon::prelude::*;
-use whorls_nn::NnError;
+use whorls_nn::{Dataset, NnError, Split, Stretch};
 use whorls_spectral::{Draw, Stream};
 
 use super::SslRecipe;
@@ -44,8 +44,8 @@ pub(super) struct HeldOut {
     pub moved: Array3<f32>,
 }
 
-/// Prepared frames.
-pub(super) struct Dataset {
+/// The prepared frames of all flows.
+pub(super) struct Examples {
     /// Each flow's runs of consecutive frames, `[time, y, x]`.
     training: Vec<Vec<Array3<f32>>>,
     pub held_out: Vec<HeldOut>,
@@ -53,71 +53,100 @@ pub(super) struct Dataset {
     recipe: SslRecipe,
 }
 
-impl Dataset {
+impl Examples {
     /// Standardises each of `flows` by its own training frames.
     pub fn new(flows: &[ArrayView4<f32>], recipe: &SslRecipe) -> Result<Self> {
         at_least("the number of flows", flows.len(), 1)?;
         let (_, _, ny, nx) = flows[0].dim();
-        let (shape, mut training, mut held_out) = (tiled([ny, nx]), Vec::new(), Vec::new());
+        let mut examples = Self {
+            training: Vec::new(),
+            held_out: Vec::new(),
+            shape: tiled([ny, nx]),
+            recipe: *recipe,
+        };
         let mut stream = recipe.seed.stream(Draw::Test);
         for flow in flows {
-            let [train, held] = split(flow.view(), recipe.lead)?;
-            train
-                .iter()
-                .chain(&held)
-                .try_for_each(|&run| check_fields(run, [ny, nx]))?;
-            NnError::check(
-                "the batch on this grid",
-                recipe.batch,
-                2..=BATCH_POINTS / (shape[0] * shape[1]),
-            )?;
-            let moments = Moments::of(&train);
-            training.push(
-                train
-                    .par_iter()
-                    .map(|&run| prepare(run, moments))
-                    .collect::<Result<Vec<_>>>()?,
-            );
-
-            let starts = held[0].dim().0 - recipe.lead;
-            let count = HELD_OUT.min(held.len() * starts);
-            let frames = |lead: usize| {
-                let places = (0..count).map(|i| i * held.len() * starts / count);
-                let frames = places.map(|i| {
-                    held[i / starts]
-                        .index_axis(Axis(0), i % starts + lead)
-                        .to_owned()
-                });
-                prepare(stack(&frames.collect::<Vec<_>>())?.view(), moments)
-            };
-            let present = frames(0)?;
-            let moved: Vec<_> = present
-                .outer_iter()
-                .map(|field| roll(field, shift(shape, recipe, &mut stream)))
-                .collect();
-            held_out.push(HeldOut {
-                future: frames(recipe.lead)?,
-                moved: stack(&moved)?,
-                present,
-            });
+            let data = Dataset::new(flow.view())?.without_gaps()?;
+            let frames = |run: &Stretch| flow.slice(s![run.trajectory, run.times.clone(), .., ..]);
+            let Split {
+                training,
+                validation,
+            } = data.split();
+            let training: Vec<_> = training.iter().map(frames).collect();
+            let validation: Vec<_> = validation.iter().map(frames).collect();
+            check_fields(validation[0], [ny, nx])?;
+            examples.add(training, &validation, &mut stream)?;
         }
-        Ok(Self {
-            training,
-            held_out,
-            shape,
-            recipe: *recipe,
-        })
+        Ok(examples)
+    }
+
+    /// Adds a flow, given its runs `[time, y, x]`. Those for `validation` are of one length.
+    fn add(
+        &mut self,
+        mut training: Vec<ArrayView3<f32>>,
+        validation: &[ArrayView3<f32>],
+        stream: &mut Stream,
+    ) -> Result<()> {
+        let Self { shape, recipe, .. } = *self;
+        let most = BATCH_POINTS / (shape[0] * shape[1]);
+        NnError::check("the batch on this grid", recipe.batch, 2..=most)?;
+        let length = validation[0].dim().0;
+        at_least(
+            "the number of held-out frames in a row",
+            length,
+            recipe.lead + 2,
+        )?;
+        training.retain(|run| run.dim().0 > recipe.lead);
+        let moments = Moments::of(&training);
+        let prepared = training.par_iter().map(|&run| prepare(run, moments));
+        self.training.push(prepared.collect::<Result<_>>()?);
+
+        let starts = length - recipe.lead;
+        let count = HELD_OUT.min(validation.len() * starts);
+        let frames = |lead: usize| {
+            let places = (0..count).map(|i| i * validation.len() * starts / count);
+            let frame = |i: usize| validation[i / starts].index_axis(Axis(0), i % starts + lead);
+            let frames: Vec<_> = places.map(frame).collect();
+            prepare(ndarray::stack(Axis(0), &frames)?.view(), moments)
+        };
+        let present = frames(0)?;
+        let moved = present
+            .outer_iter()
+            .map(|field| roll(field, shift(shape, &recipe, stream)));
+        self.held_out.push(HeldOut {
+            future: frames(recipe.lead)?,
+            moved: stack(&moved.collect::<Vec<_>>())?,
+            present,
+        });
+        Ok(())
+    }
+
+    /// The fields that features are scaled by: of each flow the held-out ones, and where those are
+    /// few, evenly spread training frames too.
+    pub fn calibration(&self) -> Result<Array3<f32>> {
+        let mut fields = Vec::new();
+        for (held, runs) in self.held_out.iter().zip(&self.training) {
+            let all: Vec<_> = runs.iter().flat_map(|run| run.outer_iter()).collect();
+            let more = all.len().min(HELD_OUT - held.present.dim().0);
+            fields.extend(held.present.outer_iter());
+            fields.extend((0..more).map(|i| all[i * all.len() / more]));
+        }
+        Ok(ndarray::stack(Axis(0), &fields)?)
     }
 
     /// `count` runs of one flow, each with a time and their common roll. They share the time until
-    /// every run has been taken.
+    /// every run that is long enough has been taken.
     fn draw(&self, count: usize, stream: &mut Stream) -> Vec<(&Array3<f32>, usize, [usize; 2])> {
         let flow = &self.training[stream.random_range(0..self.training.len())];
-        let (origin, mut places) = (shift(self.shape, &self.recipe, stream), Vec::new());
+        let origin = shift(self.shape, &self.recipe, stream);
+        let starts = |run: &Array3<f32>| run.dim().0 - self.recipe.lead;
+        let most = flow.iter().map(starts).max().unwrap_or(1);
+        let mut places = Vec::new();
         while places.len() < count {
-            let time = stream.random_range(0..flow[0].dim().0 - self.recipe.lead);
-            let runs = flow.choose_multiple(stream, count - places.len());
-            places.extend(runs.map(|run| (run, time, origin)));
+            let time = stream.random_range(0..most);
+            let long: Vec<_> = flow.iter().filter(|run| time < starts(run)).collect();
+            let runs = long.choose_multiple(stream, count - places.len());
+            places.extend(runs.map(|&run| (run, time, origin)));
         }
         places
     }
@@ -171,18 +200,4 @@ impl Dataset {
 
 fn shift(shape: [usize; 2], recipe: &SslRecipe, stream: &mut Stream) -> [usize; 2] {
     shape.map(|n| recipe.roll_step * stream.random_range(0..n / recipe.roll_step))
-}
-
-/// The runs to train on and those held out: the last eighth of the trajectories, or with fewer than
-/// eight, the last quarter of each.
-fn split(flow: ArrayView4<f32>, lead: usize) -> Result<[Vec<ArrayView3<f32>>; 2]> {
-    let (trajectories, frames, ..) = flow.dim();
-    at_least("the number of trajectories", trajectories, 1)?;
-    let (axis, held, least) = match trajectories / 8 {
-        0 => (Axis(1), frames / 4, 4 * (lead + 2)),
-        held => (Axis(0), held, lead + 2),
-    };
-    at_least("the number of frames in a trajectory", frames, least)?;
-    let parts: [_; 2] = flow.split_at(axis, flow.len_of(axis) - held).into();
-    Ok(parts.map(|part| part.into_outer_iter().collect()))
 }

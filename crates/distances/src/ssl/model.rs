@@ -4,8 +4,9 @@ use std::path::Path;
 
 use ndarray::Array1;
 use whorls_io::Archive;
-use whorls_nn::format::{get, load, put, put_group, stamped, take_group};
+use whorls_nn::format::{Loaded, get, put, put_group, take_group};
 use whorls_nn::{Arrays, Backend, Progress, stored};
+use whorls_nn::{FileError, ModelFile};
 
 use super::SslRecipe;
 use super::encoder::TILE;
@@ -31,31 +32,22 @@ pub struct SslModel {
 }
 
 impl SslModel {
-    const KIND: &str = "QG-SSL encoder";
-
     /// The encoder inside the package, trained on the four QG cases at 64².
     pub fn shipped() -> Result<Self> {
-        let (bytes, name) = (include_bytes!("../../models/qg-ssl.safetensors"), "qg-ssl");
-        Self::from_archive(Archive::from_bytes(bytes, name)?, name)
+        Ok(Self::from_bytes(
+            include_bytes!("../../models/qg-ssl.safetensors"),
+            "qg-ssl",
+        )?)
     }
 
     /// Reads and checks a file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Self::from_archive(Archive::load(&path)?, &path.as_ref().to_string_lossy())
+        Ok(Self::from_file(path.as_ref())?)
     }
 
     /// Writes the file. A failed write leaves an earlier file whole.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let mut archive = stamped(Self::KIND)?;
-        put(&mut archive, "recipe", &self.recipe)?;
-        put(&mut archive, "training", &self.progress)?;
-        put_group(&mut archive, "encoder", &self.weights);
-        for (name, values) in DEVIATIONS.into_iter().zip(&self.deviations) {
-            archive
-                .tensors
-                .insert(name.into(), values.clone().into_dyn());
-        }
-        Ok(archive.save(path)?)
+        Ok(self.to_file(path.as_ref())?)
     }
 
     /// How the encoder was trained.
@@ -72,32 +64,46 @@ impl SslModel {
     pub fn parameter_count(&self) -> usize {
         self.weights.values().map(|array| array.len()).sum()
     }
+}
 
-    fn from_archive(archive: Archive, name: &str) -> Result<Self> {
-        Ok(load(archive, name, Self::KIND, |archive| {
-            let recipe: SslRecipe = get(archive, "recipe")?;
-            let (config, weights) = (recipe.encoder, take_group(archive, "encoder"));
-            Frozen::new(&config, &weights, [TILE; 2], &Backend::cpu())?;
-            let mut deviations = Vec::new();
-            for (name, length) in DEVIATIONS.into_iter().zip([
-                config.features,
-                config.features,
-                config.features,
-                config.embedding,
-            ]) {
-                deviations.push(
-                    stored(&archive.tensors, name, &[length])?
-                        .flatten()
-                        .to_owned(),
-                );
-                archive.tensors.remove(name);
-            }
-            Ok(Self {
-                recipe,
-                progress: get(archive, "training")?,
-                weights,
-                deviations,
-            })
-        })?)
+impl ModelFile for SslModel {
+    const KIND: &str = "QG-SSL encoder";
+
+    fn write(&self, archive: &mut Archive) -> std::result::Result<(), FileError> {
+        put(archive, "recipe", &self.recipe)?;
+        put(archive, "training", &self.progress)?;
+        put_group(archive, "encoder", &self.weights);
+        for (name, values) in DEVIATIONS.into_iter().zip(&self.deviations) {
+            archive
+                .tensors
+                .insert(name.into(), values.clone().into_dyn());
+        }
+        Ok(())
+    }
+
+    fn read(archive: &mut Archive) -> Loaded<Self> {
+        let recipe: SslRecipe = get(archive, "recipe")?;
+        let (config, weights) = (recipe.encoder, take_group(archive, "encoder"));
+        Frozen::new(&config, &weights, [TILE; 2], &Backend::cpu())?;
+        let mut deviations = Vec::new();
+        for (name, length) in DEVIATIONS.into_iter().zip([
+            config.features,
+            config.features,
+            config.features,
+            config.embedding,
+        ]) {
+            deviations.push(
+                stored(&archive.tensors, name, &[length])?
+                    .flatten()
+                    .to_owned(),
+            );
+            archive.tensors.remove(name);
+        }
+        Ok(Self {
+            recipe,
+            progress: get(archive, "training")?,
+            weights,
+            deviations,
+        })
     }
 }

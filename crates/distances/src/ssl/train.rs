@@ -2,12 +2,12 @@
 
 use std::ops::ControlFlow;
 
-use ndarray::{Array1, Array2, ArrayView4, Axis};
+use ndarray::{Array2, ArrayView4, Axis};
 use whorls_nn::candle::{self, Tensor, Var};
 use whorls_nn::{Arrays, Backend, Objective, Origin, Outcome, Parameters, Trainer, stored};
 use whorls_nn::{Checkpoint, Report, Trained, TrainingRun};
 
-use super::data::{Dataset, HeldOut};
+use super::data::{Examples, HeldOut};
 use super::encoder::{Encoder, STRIDES};
 use super::features::{Features, Frozen};
 use super::loss::Heads;
@@ -18,8 +18,8 @@ use crate::scores::mean;
 
 /// Trains and calibrates a QG-SSL encoder on `flows`, each `[trajectory, time, y, x]` on one grid.
 ///
-/// Each flow is standardised on its own. The last eighth of its trajectories is held out, or with
-/// fewer than eight the last quarter of each. The result is the last teacher, calibrated on those.
+/// Each flow is standardised on its own, and divided by [`Split`](whorls_nn::Split). The result is the
+/// last teacher, calibrated on 64 frames of each flow, the held-out ones first.
 ///
 /// `checkpoint` and `report` are as in [`TrainingRun::open`]. The validation score in the reports is the
 /// aligned distance to the future frame plus the global distance to a moved frame, each over its
@@ -32,7 +32,7 @@ pub fn train_ssl(
     mut report: impl FnMut(Report) -> ControlFlow<()>,
 ) -> Result<SslModel> {
     recipe.check()?;
-    let data = Dataset::new(flows, recipe)?;
+    let data = Examples::new(flows, recipe)?;
     let start = || -> Result<_> {
         let (objective, parameters) = Distillation::new(&data, recipe, backend)?;
         Ok(Trainer::new(
@@ -49,12 +49,10 @@ pub fn train_ssl(
         let teacher = &trainer.objective().teacher_weights;
         Ok(teacher.name(&teacher.flatten()?)?)
     };
-    let mut course = TrainingRun::open(recipe, flows, checkpoint, &mut report)?;
-    let Trained { weights, progress } = course.stage("encoder", 1.0, start, keep_teacher)?;
-    let deviations = calibrate(
-        &Frozen::new(&recipe.encoder, &weights, data.shape, backend)?,
-        &data,
-    )?;
+    let mut run = TrainingRun::open(recipe, flows, checkpoint, &mut report)?;
+    let Trained { weights, progress } = run.stage("encoder", 1.0, start, keep_teacher)?;
+    let encoder = Frozen::new(&recipe.encoder, &weights, data.shape, backend)?;
+    let deviations = encoder.features(data.calibration()?.view())?.deviations()?;
     Ok(SslModel {
         recipe: *recipe,
         progress,
@@ -67,18 +65,6 @@ fn without_heads(weights: &Arrays) -> Arrays {
     let mut weights = weights.clone();
     weights.retain(|name, _| !name.starts_with("head."));
     weights
-}
-
-/// The standard deviation of each channel on the held-out fields of all flows.
-fn calibrate(encoder: &Frozen, data: &Dataset) -> Result<Vec<Array1<f32>>> {
-    let fields: Vec<_> = data
-        .held_out
-        .iter()
-        .map(|held| held.present.view())
-        .collect();
-    encoder
-        .features(ndarray::concatenate(Axis(0), &fields)?.view())?
-        .deviations()
 }
 
 /// The validation score of one flow.
@@ -103,7 +89,7 @@ fn restlessness(encoder: &Frozen, held: &HeldOut) -> Result<f64> {
 }
 
 struct Distillation<'a> {
-    data: &'a Dataset,
+    data: &'a Examples,
     recipe: &'a SslRecipe,
     backend: &'a Backend,
     student: Encoder,
@@ -119,7 +105,7 @@ struct Distillation<'a> {
 
 impl<'a> Distillation<'a> {
     fn new(
-        data: &'a Dataset,
+        data: &'a Examples,
         recipe: &'a SslRecipe,
         backend: &'a Backend,
     ) -> whorls_nn::Result<(Self, Parameters)> {

@@ -148,7 +148,7 @@ fn bad_recipes_and_data_are_refused() {
     );
     refused(
         train(&frames, &SslRecipe { lead: 2, ..recipe }),
-        "at least 16",
+        "held-out frames in a row is 3, but must be at least 4",
     );
     let encoder = EncoderConfig {
         head_width: 3,
@@ -168,4 +168,16 @@ fn bad_recipes_and_data_are_refused() {
         train_ssl(&[], &recipe, &Backend::cpu(), None, go_on),
         "flows",
     );
+}
+
+#[test]
+fn training_keeps_to_the_rules_of_a_recording() {
+    let loss = |backend| {
+        let model = train_ssl(&[frames().view()], &tiny(3), &backend, None, |_| {
+            ControlFlow::Continue(())
+        });
+        model.unwrap().progress().loss.unwrap()
+    };
+    // Only the number of threads differs, and with it the order of some sums.
+    assert!((loss(Backend::strict()) / loss(Backend::cpu()) - 1.0).abs() < 1e-4);
 }

@@ -49,17 +49,12 @@ impl<'a> Examples<'a> {
         let sigma = 1.2 * (quantile / (1.0 - quantile)).powf(1.2);
         let level = Noising::new(1.0, sigma.clamp(NOISE_RANGE[0], NOISE_RANGE[1]))?;
         let case = self.random_case(rng);
-        let Source {
-            climate,
-            training,
-            validation,
-            ..
-        } = &self.sources[case];
+        let Source { climate, examples } = &self.sources[case];
         let (covariance, points) = (&climate.covariance, self.blocks.fine.points());
 
         let mut clean = Matrix::zeros(points, GROUP);
         for mut column in clean.column_iter_mut() {
-            let frame = self.sources[case].draw(if held_out { validation } else { training }, rng);
+            let frame = examples.draw(held_out, rng)?;
             column.copy_from(&climate.anomaly(frame.view())?);
         }
         let noisy = clean.map(|x| x + level.sigma() * rng.normal());
@@ -111,7 +106,11 @@ impl<'a> Examples<'a> {
 
     /// The case of a random training frame.
     fn random_case(&self, rng: &mut Stream) -> usize {
-        let counts = || self.sources.iter().map(|source| source.training.len());
+        let counts = || {
+            self.sources
+                .iter()
+                .map(|source| source.examples.training.len())
+        };
         let frame = rng.random_range(0..counts().sum());
         let ends = counts().scan(0, |end, count| {
             *end += count;

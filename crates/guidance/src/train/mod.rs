@@ -64,7 +64,7 @@ pub fn train(
 
     let symmetries: Vec<_> = cases.iter().map(|case| case.symmetries).collect();
     let frames: Vec<_> = cases.iter().map(|case| case.frames.view()).collect();
-    let mut course = TrainingRun::open(
+    let mut run = TrainingRun::open(
         &(recipe, &config.cases, &symmetries),
         &frames,
         checkpoint,
@@ -80,7 +80,7 @@ pub fn train(
             backend,
         )?)
     };
-    let trained = course.stage("prior", 1.0, start, Trainer::best)?;
+    let trained = run.stage("prior", 1.0, start, Trainer::best)?;
     Ok(PriorModel {
         climates: sources
             .iter()

@@ -6,7 +6,7 @@ use rand::Rng;
 use rayon::prelude::*;
 use whorls_nn::candle::{self, Tensor};
 use whorls_nn::ops::mean_square;
-use whorls_nn::{Arrays, Backend, Objective, Origin, Outcome, Parameters, Result};
+use whorls_nn::{Arrays, Backend, Objective, Origin, Outcome, Parameters, Result, scalar};
 use whorls_spectral::{Draw, Seed};
 
 use super::PriorRecipe;
@@ -131,8 +131,8 @@ impl Objective for Denoising<'_> {
         let network = network(self.config, weights, self.backend)?;
         let (mut corrected, mut gaussian) = (0.0, 0.0);
         for shard in &self.validation {
-            corrected += f64::from(loss(&network, shard)?.to_scalar::<f32>()?);
-            gaussian += f64::from(mean_square(&shard[3], 0)?.to_scalar::<f32>()?);
+            corrected += scalar(&loss(&network, shard)?)?;
+            gaussian += scalar(&mean_square(&shard[3], 0)?)?;
         }
         Ok(corrected / gaussian)
     }

@@ -1,65 +1,54 @@
 //! The frames of one case: their division, and their climate.
 
-use std::ops::Range;
-
-use ndarray::{Array2, ArrayView2, s};
+use ndarray::{Array2, ArrayView2, Axis};
 use rand::Rng;
+use whorls_nn::{Dataset, Stretch};
 use whorls_spectral::{Complex, Draw, Fft, Grid, Seed};
 use whorls_theory::Stationary;
 
 use super::{Case, Symmetries};
 use crate::climate::LEAST_POWER;
-use crate::{Climate, Result};
+use crate::{Climate, GuidanceError, Result};
 
 /// Transformed frames that a spectrum is measured from.
 const SURVEYED: usize = 4096;
 
-/// A case, whose frames are numbered through all its trajectories.
+/// A case, with its climate.
 pub(super) struct Source<'a> {
-    frames: Frames<'a>,
-    pub training: Range<usize>,
-    pub validation: Range<usize>,
+    pub examples: Augmented<'a>,
     pub climate: Climate,
 }
 
 impl<'a> Source<'a> {
-    /// Holds out the last sixteenth of the frames, as whole trajectories if there are eight or more.
     pub fn new(case: &'a Case<'_>, grid: Grid, seed: Seed) -> Result<Self> {
-        let refuse =
-            |reason: String| crate::GuidanceError::Data(format!("{:?} {reason}", case.name));
-        let (trajectories, times, ny, nx) = case.frames.dim();
-        let count = trajectories * times;
-        if [ny, nx] != grid.shape() || count < 2 {
+        let refuse = |reason: String| GuidanceError::Data(format!("{:?} {reason}", case.name));
+        let mut frames = case.frames.view();
+        let (_, times, ny, nx) = frames.dim();
+        if [ny, nx] != grid.shape() {
             return Err(refuse(format!(
-                "has {count} frames of {ny}×{nx}, and needs 2 or more of {grid}"
+                "has frames of {ny}×{nx}, and the first case of {grid}"
             )));
         }
-        let misfit = || {
-            refuse(format!(
-                "is {ny}×{nx}, which the symmetries {:?} do not fit",
-                case.symmetries
-            ))
+        let symmetries = case.symmetries;
+        let Some(transformations) = symmetries.count([ny, nx]) else {
+            let reason = format!("is {ny}×{nx}, which the symmetries {symmetries:?} do not fit");
+            return Err(refuse(reason));
         };
-        let poses = case.symmetries.count([ny, nx]).ok_or_else(misfit)?;
-        if !case.frames.iter().all(|value| value.is_finite()) {
-            return Err(refuse("holds a value that is not finite".into()));
+        // Frames are learned one at a time, so snapshots are divided like a single trajectory.
+        if times == 1 {
+            frames.swap_axes(0, 1);
         }
-        let held = if trajectories >= 8 {
-            trajectories.div_ceil(16) * times
-        } else {
-            count.div_ceil(16)
-        };
-        let (training, validation) = (0..count - held, count - held..count);
-        let frames = Frames {
-            case: Case {
-                frames: case.frames.view(),
-                ..case.clone()
-            },
-            poses,
+        let data = Dataset::new(frames)?.without_gaps()?;
+        let examples = Augmented {
+            training: Stretch::frames(&data.split().training).collect(),
+            validation: Stretch::frames(&data.split().validation).collect(),
+            data,
+            symmetries,
+            transformations,
         };
 
-        let mean = frames.mean(training.clone());
-        let power = frames.power(&training, &mean, grid, seed)?;
+        let mean = examples.mean(grid)?;
+        let power = examples.power(&mean, grid, seed)?;
         let variance = Stationary::new(grid, &power)?.mean_of(|power| power);
         let rounding = f64::from(mean.fold(0.0, |most, x| x.abs().max(most)) * f32::EPSILON);
         if variance.sqrt() <= rounding.max(1e-30) {
@@ -74,84 +63,74 @@ impl<'a> Source<'a> {
             deviation: variance.sqrt(),
             covariance,
         };
-        Ok(Self {
-            frames,
-            training,
-            validation,
-            climate,
-        })
-    }
-
-    /// A random one of `frames`, under a random symmetry.
-    pub fn draw(&self, frames: &Range<usize>, rng: &mut impl Rng) -> Array2<f32> {
-        self.frames.draw(frames, rng)
+        Ok(Self { examples, climate })
     }
 }
 
-struct Frames<'a> {
-    case: Case<'a>,
-    /// The number of symmetries.
-    poses: usize,
+/// The frames of a case, under its symmetries.
+pub(super) struct Augmented<'a> {
+    data: Dataset<'a>,
+    /// The `[trajectory, time]` of each frame to train on.
+    pub training: Vec<[usize; 2]>,
+    validation: Vec<[usize; 2]>,
+    symmetries: Symmetries,
+    /// The number of those.
+    transformations: usize,
 }
 
-impl Frames<'_> {
-    fn get(&self, index: usize) -> ArrayView2<'_, f32> {
-        let times = self.case.frames.dim().1;
-        self.case
-            .frames
-            .slice(s![index / times, index % times, .., ..])
-    }
-
-    fn posed(&self, pose: usize, frame: ArrayView2<f32>) -> Array2<f32> {
-        self.case
-            .symmetries
-            .apply(pose, frame)
-            .expect("the poses were counted on this grid")
-    }
-
-    fn draw(&self, frames: &Range<usize>, rng: &mut impl Rng) -> Array2<f32> {
-        self.posed(
-            rng.random_range(0..self.poses),
-            self.get(rng.random_range(frames.clone())),
-        )
-    }
-
-    /// The mean over `frames` and over every symmetry.
-    fn mean(&self, frames: Range<usize>) -> Array2<f32> {
-        let shape = self.get(0).dim();
-        let average = |count: usize, frame: &dyn Fn(usize) -> Array2<f32>| {
-            let sum = (0..count).fold(Array2::zeros(shape), |sum, i| {
-                sum + frame(i).mapv(f64::from)
-            });
-            sum.mapv(|sum: f64| (sum / count as f64) as f32)
+impl Augmented<'_> {
+    /// A random frame for training, or a `held_out` one, under a random symmetry.
+    pub fn draw(&self, held_out: bool, rng: &mut impl Rng) -> Result<Array2<f32>> {
+        let frames = if held_out {
+            &self.validation
+        } else {
+            &self.training
         };
-        let mean = average(frames.len(), &|i| self.get(frames.start + i).to_owned());
-        match self.case.symmetries {
-            Symmetries::Shifts => {
-                let level = mean.mapv(f64::from).sum() / mean.len() as f64;
-                Array2::from_elem(shape, level as f32)
-            }
-            _ => average(self.poses, &|pose| self.posed(pose, mean.view())),
-        }
+        let transformation = rng.random_range(0..self.transformations);
+        let [trajectory, time] = frames[rng.random_range(0..frames.len())];
+        let frame = self.data.frame(trajectory, time)?;
+        Ok(self.transformed(transformation, frame.index_axis(Axis(0), 0)))
     }
 
-    /// The power of each mode about `mean`.
-    fn power(
-        &self,
-        frames: &Range<usize>,
-        mean: &Array2<f32>,
-        grid: Grid,
-        seed: Seed,
-    ) -> Result<Vec<f64>> {
-        let (fft, mut rng) = (
-            Fft::<f64>::new(grid),
-            seed.stream(Draw::Batch { step: u64::MAX }),
-        );
-        let (mut scratch, mut spectrum) =
-            (fft.scratch(), vec![Complex::default(); grid.spectrum_len()]);
+    fn transformed(&self, transformation: usize, field: ArrayView2<f32>) -> Array2<f32> {
+        let field = self.symmetries.apply(transformation, field);
+        field.expect("the transformations were counted on this grid")
+    }
+
+    /// The mean over the training frames and over every symmetry.
+    fn mean(&self, grid: Grid) -> Result<Array2<f32>> {
+        let mut sum = Array2::<f64>::zeros(grid.shape());
+        for &[trajectory, time] in &self.training {
+            sum += &self
+                .data
+                .frame(trajectory, time)?
+                .index_axis(Axis(0), 0)
+                .mapv(f64::from);
+        }
+        let mean = sum / self.training.len() as f64;
+        if self.symmetries == Symmetries::Shifts {
+            let level = mean.sum() / mean.len() as f64;
+            return Ok(Array2::from_elem(grid.shape(), level as f32));
+        }
+        let mean = mean.mapv(|value| value as f32);
+        let mut sum = Array2::<f64>::zeros(grid.shape());
+        for transformation in 0..self.transformations {
+            sum += &self
+                .transformed(transformation, mean.view())
+                .mapv(f64::from);
+        }
+        Ok(sum.mapv(|sum| (sum / self.transformations as f64) as f32))
+    }
+
+    /// The power of each mode of the training frames about `mean`.
+    fn power(&self, mean: &Array2<f32>, grid: Grid, seed: Seed) -> Result<Vec<f64>> {
+        let fft = Fft::<f64>::new(grid);
+        let mut rng = seed.stream(Draw::Batch { step: u64::MAX });
+        let mut scratch = fft.scratch();
+        let mut spectrum = vec![Complex::default(); grid.spectrum_len()];
         let mut power = vec![0.0; spectrum.len()];
         for _ in 0..SURVEYED {
-            let anomaly = self.draw(frames, &mut rng) - mean;
+            let anomaly = self.draw(false, &mut rng)? - mean;
             fft.forward(
                 &anomaly.into_iter().map(f64::from).collect::<Vec<_>>(),
                 &mut spectrum,

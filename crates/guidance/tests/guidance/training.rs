@@ -119,7 +119,7 @@ fn data_and_settings_that_cannot_work_are_refused() {
     );
     assert_refused(
         fit(
-            &[toy_case("toy", &Array4::from_elem((2, 4, 8, 8), 0.3))],
+            &[toy_case("toy", &Array4::from_elem((8, 1, 8, 8), 0.3))],
             &recipe,
         ),
         "does not vary",
@@ -142,4 +142,21 @@ fn data_and_settings_that_cannot_work_are_refused() {
         fit(&[good()], &PriorRecipe { batch: 6, ..recipe }),
         "multiple of 4",
     );
+}
+
+#[test]
+fn training_keeps_to_the_rules_of_a_recording() {
+    let frames = toy_frames(f32::signum);
+    let score = |backend| {
+        let model = train(
+            &[toy_case("toy", &frames)],
+            &toy_recipe(3),
+            &backend,
+            None,
+            |_| ControlFlow::Continue(()),
+        );
+        model.unwrap().provenance().progress.loss.unwrap()
+    };
+    // The strict backend takes one shard, so its sums are in another order.
+    assert!((score(Backend::strict()) / score(Backend::cpu()) - 1.0).abs() < 1e-4);
 }

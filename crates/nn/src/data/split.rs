@@ -18,6 +18,13 @@ pub struct Stretch {
     pub times: Range<usize>,
 }
 
+impl Stretch {
+    /// The `[trajectory, time]` of every frame of `stretches`, in order.
+    pub fn frames(stretches: &[Self]) -> impl Iterator<Item = [usize; 2]> + Clone {
+        (stretches.iter()).flat_map(|run| run.times.clone().map(|time| [run.trajectory, time]))
+    }
+}
+
 /// A training frame that has a successor.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Position {

@@ -73,6 +73,7 @@ impl Fourier {
         device: &Device,
         response: impl Fn(Mode) -> Complex<f64>,
     ) -> Result<Tensor> {
+        crate::strict::check_copy("from")?;
         let [ky, kx, parts] = spectrum_dims(self.grid);
         let values = self.grid.modes().map(response);
         let values = values.flat_map(|z| [z.re as f32, z.im as f32]).collect();

@@ -69,6 +69,7 @@ where
     {
         bail!("{} was given tensors of different backends", K::NAME);
     }
+    crate::strict::check_launch(K::NAME, &shape)?;
     Op { kernel, shape }.apply(inputs)
 }
 

@@ -3,10 +3,12 @@
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 mod conv;
+mod data;
 mod layers;
 mod networks;
 mod pointwise;
 mod poison;
 mod spectral;
+mod strict;
 mod support;
 mod trainer;

@@ -22,6 +22,7 @@ const OPTIMIZER: AdamW = AdamW {
 struct Quadratic {
     weights: Tensor,
     scatter: f64,
+    shards: u64,
     /// Steps at which the targets are NaN.
     poisoned: std::ops::Range<u64>,
 }
@@ -33,7 +34,7 @@ impl Objective for Quadratic {
         } else {
             3.0
         };
-        (0..2)
+        (0..self.shards)
             .map(|shard| {
                 Ok(vec![
                     random(&[1], 2 * step + shard).affine(self.scatter, centre)?,
@@ -56,7 +57,16 @@ impl Objective for Quadratic {
 }
 
 fn trainer(steps: u64, scatter: f64, poisoned: std::ops::Range<u64>) -> Result<Trainer<Quadratic>> {
-    let backend = Backend::cpu();
+    trainer_on(Backend::cpu(), 2, steps, scatter, poisoned)
+}
+
+fn trainer_on(
+    backend: Backend,
+    shards: u64,
+    steps: u64,
+    scatter: f64,
+    poisoned: std::ops::Range<u64>,
+) -> Result<Trainer<Quadratic>> {
     let (weights, parameters) = Parameters::build(Origin::Random(Seed::new(0)), &backend, |b| {
         b.tensor("w", &[1], Init::ZERO)
     })?;
@@ -64,6 +74,7 @@ fn trainer(steps: u64, scatter: f64, poisoned: std::ops::Range<u64>) -> Result<T
         Quadratic {
             weights,
             scatter,
+            shards,
             poisoned,
         },
         parameters,
@@ -130,5 +141,15 @@ fn one_bad_batch_is_skipped_and_many_are_an_error() -> Result<()> {
         finish(trainer(40, 0.0, 3..40)?),
         Err(NnError::Diverged { step: 16 })
     ));
+    Ok(())
+}
+
+#[test]
+fn training_keeps_to_the_rules_of_a_recording() -> Result<()> {
+    let state = |backend| finish(trainer_on(backend, 1, 10, 1.0, 3..4)?)?.checkpoint();
+    assert_eq!(
+        state(Backend::strict())?.tensors,
+        state(Backend::cpu())?.tensors
+    );
     Ok(())
 }

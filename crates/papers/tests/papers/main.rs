@@ -1,5 +1,6 @@
 //! The published networks, against their sizes and against PyTorch.
 
+mod chain;
 mod import;
 mod networks;
 #[expect(dead_code, reason = "shared with the tests of whorls-nn")]
