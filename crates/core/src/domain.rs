@@ -53,7 +53,7 @@ impl Domain {
         Grid::new(axes[0].points, axes[1].points)?;
         let aspect = axes[0].spacing / axes[1].spacing;
         Error::check("the height of a cell over its width", aspect, 1e-6..=1e6)?;
-        Error::check("the width of a cell", axes[1].spacing, 1e-300..=1e300)?;
+        Error::check_positive("the width of a cell", axes[1].spacing)?;
         Ok(Self { axes, land: None })
     }
 

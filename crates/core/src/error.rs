@@ -124,6 +124,22 @@ impl Error {
         Err(Self::setting(name, value, allowed))
     }
 
+    /// Refuses a `value` of the setting `name` unless it is finite and above zero.
+    pub fn check_positive(name: &'static str, value: f64) -> Result<()> {
+        match value.is_finite() && value > 0.0 {
+            true => Ok(()),
+            false => Err(Self::setting(name, value, "finite and above 0")),
+        }
+    }
+
+    /// Refuses a `value` of the setting `name` unless it is finite and at least zero.
+    pub fn check_not_negative(name: &'static str, value: f64) -> Result<()> {
+        match value.is_finite() && value >= 0.0 {
+            true => Ok(()),
+            false => Err(Self::setting(name, value, "finite and at least 0")),
+        }
+    }
+
     /// Refuses an array, called `what`, whose shape is not the `expected` one.
     pub fn check_shape(what: &'static str, found: &[usize], expected: &[usize]) -> Result<()> {
         if found == expected {

@@ -172,7 +172,8 @@ impl Observations {
         if self.values.iter().any(|value| value.is_infinite()) {
             return Err(Error::NotFinite { frame });
         }
-        let check = |&error: &f32| Error::check("an observation's error", error, 0.0..=f32::MAX);
+        let check =
+            |&error: &f32| Error::check_not_negative("an observation's error", error.into());
         match &self.instrument.errors {
             Errors::Equal(error) => check(error),
             Errors::Each(errors) => {

@@ -2,10 +2,8 @@ use serde::{Deserialize, Serialize};
 use whorls_spectral::Grid;
 
 use crate::{
-    Band, Precision, Result, Scheme,
-    error::{require, require_not_negative, require_positive},
-    forcing::Ring,
-    system::{System, Variable},
+    Band, BoxedFlow, Discretisation, Precision, Result, Ring, System, Velocity,
+    error::{require, require_damping, require_not_negative, require_positive},
     velocity::check_line,
 };
 
@@ -64,26 +62,37 @@ impl Burgers {
     pub fn frame_interval(&self) -> f64 {
         self.dt * self.steps_per_frame as f64
     }
+}
 
-    pub(crate) fn system(&self) -> Result<System> {
+impl System for Burgers {
+    fn discretisation(&self) -> Result<Discretisation> {
         check_line(self.grid)?;
-        Ok(System {
-            grid: self.grid,
+        require_damping(self.viscosity, self.drag)?;
+        Ok(Discretisation {
             frame_grid: self.grid.resized(1, self.frame_points)?,
-            filtered: false,
-            variable: Variable::Velocity,
-            viscosity: self.viscosity,
-            drag: self.drag,
-            steady: Vec::new(),
-            scheme: Scheme::IntegratingFactor,
-            dt: self.dt,
-            steps_per_frame: self.steps_per_frame,
             spin_up_steps: self.spin_up_steps,
             precision: self.precision,
+            ..Discretisation::new(self.grid, self.dt, self.steps_per_frame)
         })
     }
 
-    pub(crate) fn ring(&self) -> Result<Ring> {
+    fn flow(&self) -> Result<BoxedFlow> {
+        Ok(Box::new(Velocity::new(
+            self.grid,
+            self.viscosity,
+            self.drag,
+        )?))
+    }
+
+    fn flow_f64(&self) -> Result<BoxedFlow<f64>> {
+        Ok(Box::new(Velocity::new(
+            self.grid,
+            self.viscosity,
+            self.drag,
+        )?))
+    }
+
+    fn random_forcing(&self) -> Result<Option<Ring>> {
         require_not_negative("forcing_amplitude", self.forcing_amplitude)?;
         require_positive("correlation_time", self.correlation_time)?;
         let count = self.forced_modes;
@@ -93,6 +102,6 @@ impl Burgers {
         let modes = band.modes().skip(1).take(count);
         let drawn = modes.map(|mode| (mode, self.forcing_amplitude / (2 * mode.mx) as f64));
         let memory = (-self.dt / self.correlation_time).exp();
-        Ok(Ring::of(band, drawn.collect(), memory))
+        Ok(Some(Ring::of(band, drawn.collect(), memory)))
     }
 }

@@ -1,9 +1,10 @@
 use serde::{Deserialize, Serialize};
 use whorls_spectral::Grid;
 
-use crate::{Burgers, Kraichnan, Qg, Result, system::System};
+use crate::{Burgers, Discretisation, Kraichnan, Qg, Result, System};
 
-/// The settings of any flow. Each kind converts into it, by value or by reference.
+/// The choice of a built-in flow, with its settings. Each kind converts into it, by value or by
+/// reference, and it converts into a [`System`].
 ///
 /// In a file it is the kind's own table with a `"flow"` entry, such as `"flow": "burgers"`.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -32,7 +33,7 @@ impl FlowConfig {
     /// The grid of the frames, which is also that of the fields of a [`Solver`](crate::Solver) or
     /// a [`Batch`](crate::Batch). Fails if a setting is out of range.
     pub fn frame_grid(&self) -> Result<Grid> {
-        Ok(self.system()?.frame_grid)
+        Ok(Discretisation::of(&*Box::<dyn System>::from(self))?.frame_grid)
     }
 
     /// The time steps between two frames.
@@ -43,38 +44,41 @@ impl FlowConfig {
             Self::Qg(flow) => flow.steps_per_frame,
         }
     }
-
-    /// Checks the settings, less those of the random forcing.
-    pub(crate) fn system(&self) -> Result<System> {
-        match self {
-            Self::Kraichnan(flow) => flow.system(),
-            Self::Burgers(flow) => flow.system()?,
-            Self::Qg(flow) => flow.system()?,
-        }
-        .checked()
-    }
 }
 
 macro_rules! convert {
-    ($($kind:ident),*) => {$(
-        impl From<$kind> for FlowConfig {
-            fn from(flow: $kind) -> Self {
-                Self::$kind(flow)
+    ($($kind:ident),*) => {
+        impl From<FlowConfig> for Box<dyn System> {
+            fn from(flow: FlowConfig) -> Self {
+                match flow {
+                    $(FlowConfig::$kind(flow) => Box::new(flow),)*
+                }
             }
         }
 
+        $(impl From<$kind> for FlowConfig {
+            fn from(flow: $kind) -> Self {
+                Self::$kind(flow)
+            }
+        })*
+    };
+}
+
+macro_rules! convert_references {
+    ($($kind:ident),*) => {$(
         impl From<&$kind> for FlowConfig {
             fn from(flow: &$kind) -> Self {
-                Self::$kind(*flow)
+                (*flow).into()
+            }
+        }
+
+        impl From<&$kind> for Box<dyn System> {
+            fn from(flow: &$kind) -> Self {
+                (*flow).into()
             }
         }
     )*};
 }
 
 convert!(Kraichnan, Burgers, Qg);
-
-impl From<&Self> for FlowConfig {
-    fn from(flow: &Self) -> Self {
-        *flow
-    }
-}
+convert_references!(Kraichnan, Burgers, Qg, FlowConfig);

@@ -2,31 +2,35 @@ use rayon::prelude::*;
 use whorls_spectral::{Complex, Real};
 
 use crate::{
-    Result,
+    BoxedFlow, Discretisation, Result, Rk4, System,
     engine::{Stall, States},
     forcing::Process,
-    system::{Stepper, System},
 };
 
 /// States on the host. Each thread takes a share of them, one at a time, so that its work stays in cache.
 pub(crate) struct CpuStates<T> {
     states: Vec<Complex<T>>,
     state_len: usize,
-    schemes: Vec<Stepper<T>>,
+    schemes: Vec<Rk4<T, BoxedFlow<T>>>,
     steady: Vec<(usize, Complex<T>)>,
     dt: f64,
 }
 
 impl<T: Real> CpuStates<T> {
-    pub fn new(system: &System, states: Vec<Complex<T>>, threads: usize) -> Result<Self> {
+    pub fn new(
+        system: &dyn System,
+        discretisation: &Discretisation,
+        states: Vec<Complex<T>>,
+        threads: usize,
+    ) -> Result<Self> {
         Ok(Self {
             states,
-            state_len: system.band().state_len(),
+            state_len: discretisation.band().state_len(),
             schemes: (0..threads)
-                .map(|_| system.stepper())
+                .map(|_| discretisation.stepper(system))
                 .collect::<Result<_>>()?,
-            steady: system.steady_forcing(),
-            dt: system.dt,
+            steady: discretisation.steady_forcing(system)?,
+            dt: discretisation.dt,
         })
     }
 }

@@ -2,12 +2,11 @@ use whorls_cuda::solver::{Equation, VorticitySolver};
 use whorls_spectral::{Complex, Real};
 
 use crate::{
-    Result, Scheme,
+    Discretisation, Result, Scheme, System,
     band::rounded,
     engine::{Stall, States},
     forcing::Process,
     rk4::{MAX_SUBSTEPS, STABLE_RADIUS},
-    system::System,
 };
 
 /// States on the GPU. Only the forcing goes up, and the states come down when they are read.
@@ -18,20 +17,25 @@ pub(crate) struct CudaStates<T> {
 }
 
 impl<T: Real> CudaStates<T> {
-    pub fn new(system: &System, states: Vec<Complex<T>>, random: &[usize]) -> Result<Self> {
-        let flow = system.equation::<T>()?;
+    pub fn new(
+        system: &dyn System,
+        discretisation: &Discretisation,
+        states: Vec<Complex<T>>,
+        random: &[usize],
+    ) -> Result<Self> {
+        let flow = discretisation.flow::<T>(system)?;
         let symbol: Vec<_> = flow.band().modes().map(|mode| flow.symbol(mode)).collect();
-        let steady = system.steady_forcing();
+        let steady = discretisation.steady_forcing(system)?;
         let forced = steady.iter().map(|(index, _)| index).chain(random);
-        let unit = system.grid.mode(1, 1);
+        let unit = discretisation.grid.mode(1, 1);
         let equation = Equation {
-            shape: system.grid.shape(),
+            shape: discretisation.grid.shape(),
             wavenumber_units: [unit.ky, unit.kx],
             symbol: &symbol.iter().copied().map(rounded).collect::<Vec<_>>(),
             forced: &forced.copied().collect::<Vec<_>>(),
-            dt: system.dt,
-            integrating_factor: system.scheme == Scheme::IntegratingFactor,
-            stiffness: system.scheme.stiffness(&symbol),
+            dt: discretisation.dt,
+            integrating_factor: discretisation.scheme == Scheme::IntegratingFactor,
+            stiffness: discretisation.scheme.stiffness(&symbol),
             stable_radius: STABLE_RADIUS,
             max_substeps: MAX_SUBSTEPS as u32,
         };

@@ -3,11 +3,7 @@ use rayon::prelude::*;
 use whorls_spectral::{Complex, Device, Real};
 
 use crate::{
-    PdeError, Result,
-    cpu::CpuStates,
-    forcing::Process,
-    frames::Frames,
-    system::{System, Variable},
+    Discretisation, PdeError, Result, System, cpu::CpuStates, forcing::Process, frames::Frames,
 };
 
 /// The states of several trajectories, held on a device that can advance them.
@@ -46,31 +42,37 @@ impl<T: Real> Engine<T> {
     /// Starts trajectories `first..` from `states`, which is not empty.
     /// `forced` lists the modes of the processes that will force it.
     pub fn new(
-        system: &System,
+        system: &dyn System,
+        discretisation: &Discretisation,
         states: Vec<Complex<T>>,
         #[cfg_attr(not(feature = "cuda"), expect(unused_variables))] forced: &[usize],
         first: usize,
         device: Device,
     ) -> Result<Self> {
-        let band = system.band();
+        let band = discretisation.band();
         let threads = rayon::current_num_threads().min(states.len() / band.state_len());
         Ok(Self {
             states: match device {
-                Device::Cpu => Box::new(CpuStates::new(system, states, threads)?),
-                Device::Cuda if matches!(system.variable, Variable::Velocity) => {
+                Device::Cpu => Box::new(CpuStates::new(system, discretisation, states, threads)?),
+                Device::Cuda if !discretisation.flow::<T>(system)?.is_vorticity_advection() => {
                     return Err(PdeError::CpuOnly);
                 }
                 #[cfg(feature = "cuda")]
-                Device::Cuda => Box::new(crate::cuda::CudaStates::new(system, states, forced)?),
+                Device::Cuda => Box::new(crate::cuda::CudaStates::new(
+                    system,
+                    discretisation,
+                    states,
+                    forced,
+                )?),
                 #[cfg(not(feature = "cuda"))]
                 Device::Cuda => return Err(PdeError::CudaNotBuilt),
             },
             transforms: (0..threads)
-                .map(|_| Frames::new(system))
+                .map(|_| Frames::new(discretisation))
                 .collect::<Result<_>>()?,
             state_len: band.state_len(),
             first,
-            dt: system.dt,
+            dt: discretisation.dt,
             time: 0.0,
         })
     }
@@ -137,6 +139,6 @@ impl<T: Real> Engine<T> {
     }
 }
 
-pub(crate) fn is_finite<T: Real>(field: ndarray::ArrayView2<T>) -> bool {
+fn is_finite<T: Real>(field: ndarray::ArrayView2<T>) -> bool {
     field.fold(true, |finite, x| finite & x.is_finite())
 }

@@ -58,9 +58,24 @@ pub enum PdeError {
     /// The GPU was asked of a build that cannot use it.
     #[error("this build has no CUDA support; rebuild with `--features cuda` or use the cpu device")]
     CudaNotBuilt,
-    /// The GPU was asked to solve Burgers' equation.
-    #[error("Burgers' equation has no GPU solver; use the cpu device")]
+    /// The GPU was asked to solve another equation than that of the vorticity.
+    #[error("only the vorticity equation has a GPU solver; use the cpu device")]
     CpuOnly,
+    /// Double precision was asked of a system that lacks it.
+    #[error(
+        "this system has no equation in double precision; use f32, or implement `System::flow_f64`"
+    )]
+    NoDoublePrecision,
+    /// The parts of a system disagree about its grid.
+    #[error(
+        "the system's {part} is not on the band of its {grid} grid; use one grid for all parts"
+    )]
+    OffBand {
+        /// The part at fault.
+        part: &'static str,
+        /// The grid of the discretisation.
+        grid: Grid,
+    },
     /// The GPU is missing or failed.
     #[cfg(feature = "cuda")]
     #[error(transparent)]
@@ -68,6 +83,18 @@ pub enum PdeError {
     /// A grid or a field's shape is wrong.
     #[error(transparent)]
     Spectral(#[from] SpectralError),
+}
+
+impl From<PdeError> for whorls_core::Error {
+    fn from(error: PdeError) -> Self {
+        Self::other(error)
+    }
+}
+
+/// Refuses a viscosity or a drag that would feed the flow.
+pub(crate) fn require_damping(viscosity: f64, drag: f64) -> Result<()> {
+    require_not_negative("viscosity", viscosity)?;
+    require_not_negative("drag", drag)
 }
 
 pub(crate) fn require_positive(name: &'static str, value: f64) -> Result<()> {

@@ -17,6 +17,11 @@ pub trait Flow<T: Real> {
     /// Returns a bound on the frequencies at which `N` turns the modes, which limits the time
     /// step: for advection, the maximum of `|u| kx + |v| ky` over the grid and the band.
     fn nonlinear(&mut self, state: &[Complex<T>], out: &mut [Complex<T>]) -> f64;
+
+    /// Whether `N` is that of [`Vorticity`](crate::Vorticity), the one term that the GPU computes.
+    fn is_vorticity_advection(&self) -> bool {
+        false
+    }
 }
 
 impl<T: Real, F: Flow<T> + ?Sized> Flow<T> for Box<F> {
@@ -30,5 +35,9 @@ impl<T: Real, F: Flow<T> + ?Sized> Flow<T> for Box<F> {
 
     fn nonlinear(&mut self, state: &[Complex<T>], out: &mut [Complex<T>]) -> f64 {
         (**self).nonlinear(state, out)
+    }
+
+    fn is_vorticity_advection(&self) -> bool {
+        (**self).is_vorticity_advection()
     }
 }

@@ -37,9 +37,10 @@ impl Default for Forcing {
 
 /// The modes of a band that a random forcing drives.
 #[derive(Debug)]
-pub(crate) struct Ring {
+pub struct Ring {
+    pub(crate) band: Band,
     /// The state's indices of the forced modes: those that are drawn, then their conjugates.
-    pub indices: Vec<usize>,
+    pub(crate) indices: Vec<usize>,
     /// For each drawn mode, the standard deviation of its real and imaginary parts.
     deviations: Vec<f64>,
     /// `ρ`.
@@ -47,6 +48,7 @@ pub(crate) struct Ring {
 }
 
 impl Ring {
+    /// `forcing` on the modes of `band`, renewed at steps of `dt`.
     pub fn new(forcing: &Forcing, band: Band, dt: f64) -> Result<Self> {
         let Forcing {
             min_wavenumber: min,
@@ -54,6 +56,7 @@ impl Ring {
             rms,
             correlation_time,
         } = *forcing;
+        require_positive("dt", dt)?;
         require_not_negative("forcing.rms", rms)?;
         require_positive("forcing.correlation_time", correlation_time)?;
         let drawn: Vec<_> = band
@@ -74,12 +77,13 @@ impl Ring {
     }
 
     /// Drives modes of the upper half plane, given in the band's order with their deviations.
-    pub fn of(band: Band, drawn: Vec<(Mode, f64)>, memory: f64) -> Self {
+    pub(crate) fn of(band: Band, drawn: Vec<(Mode, f64)>, memory: f64) -> Self {
         let modes = drawn.iter().map(|(mode, _)| (mode.my, mode.mx));
         // Column 0 comes first, and also stores the conjugates of its modes.
         let column = modes.clone().take_while(|&(_, mx)| mx == 0);
         let modes = modes.chain(column.map(|(my, _)| (-my, 0)));
         Self {
+            band,
             indices: modes.map(|(my, mx)| band.index_of(my, mx)).collect(),
             deviations: drawn.iter().map(|&(_, deviation)| deviation).collect(),
             memory,

@@ -1,7 +1,7 @@
 use ndarray::{Array2, ArrayView2};
 use whorls_spectral::{Complex, Filter, Mode, Real, Resampler};
 
-use crate::{BandTransform, Result, system::System};
+use crate::{BandTransform, Discretisation, Result};
 
 /// Converts between a flow's states and its frames, which may be coarser and smoother.
 pub(crate) struct Frames<T> {
@@ -13,19 +13,19 @@ pub(crate) struct Frames<T> {
 }
 
 impl<T: Real> Frames<T> {
-    pub fn new(system: &System) -> Result<Self> {
-        let (fine, coarse) = (system.grid, system.frame_grid);
+    pub fn new(discretisation: &Discretisation) -> Result<Self> {
+        let (fine, coarse) = (discretisation.grid, discretisation.frame_grid);
         let [dy, dx] = [0, 1].map(|axis| coarse.lengths()[axis] / coarse.shape()[axis] as f64);
         let exponent = |mode: Mode| ((mode.ky * dy).powi(2) + (mode.kx * dx).powi(2)) / 6.0;
         let filter = |sign: f64| Filter::new(coarse, |mode| (sign * exponent(mode)).exp());
         Ok(Self {
-            transform: BandTransform::new(system.band()),
+            transform: BandTransform::new(discretisation.band()),
             resamplers: if fine == coarse {
                 None
             } else {
                 Some([Resampler::new(fine, coarse)?, Resampler::new(coarse, fine)?])
             },
-            filters: system.filtered.then(|| [-1.0, 1.0].map(filter)),
+            filters: discretisation.filtered.then(|| [-1.0, 1.0].map(filter)),
         })
     }
 

@@ -2,8 +2,8 @@ use serde::{Deserialize, Serialize};
 use whorls_spectral::Grid;
 
 use crate::{
-    Forcing, Precision, Scheme,
-    system::{System, Variable},
+    Band, BoxedFlow, Discretisation, Forcing, Precision, Result, Ring, Scheme, System, Vorticity,
+    error::require_damping,
 };
 
 /// Randomly forced two-dimensional turbulence: `∂ω/∂t + u·∇ω = ν∇²ω − μω + f`.
@@ -50,21 +50,36 @@ impl Kraichnan {
     pub fn frame_interval(&self) -> f64 {
         self.dt * self.steps_per_frame as f64
     }
+}
 
-    pub(crate) fn system(&self) -> System {
-        System {
-            grid: self.grid,
-            frame_grid: self.grid,
-            filtered: false,
-            variable: Variable::Vorticity { beta: 0.0 },
-            viscosity: self.viscosity,
-            drag: self.drag,
-            steady: Vec::new(),
+impl System for Kraichnan {
+    fn discretisation(&self) -> Result<Discretisation> {
+        require_damping(self.viscosity, self.drag)?;
+        Ok(Discretisation {
             scheme: Scheme::Classical,
-            dt: self.dt,
-            steps_per_frame: self.steps_per_frame,
             spin_up_steps: self.spin_up_steps,
             precision: self.precision,
-        }
+            ..Discretisation::new(self.grid, self.dt, self.steps_per_frame)
+        })
+    }
+
+    fn flow(&self) -> Result<BoxedFlow> {
+        Ok(Box::new(Vorticity::new(
+            self.grid,
+            self.viscosity,
+            self.drag,
+        )))
+    }
+
+    fn flow_f64(&self) -> Result<BoxedFlow<f64>> {
+        Ok(Box::new(Vorticity::new(
+            self.grid,
+            self.viscosity,
+            self.drag,
+        )))
+    }
+
+    fn random_forcing(&self) -> Result<Option<Ring>> {
+        Ring::new(&self.forcing, Band::new(self.grid), self.dt).map(Some)
     }
 }

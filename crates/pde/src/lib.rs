@@ -5,7 +5,8 @@
 //! [`Batch`] advance given frames without the random forcing, as a forecast does.
 //!
 //! Underneath, a [`Flow`] is a linear symbol plus a nonlinear term on a dealiased [`Band`] of
-//! modes, and [`Rk4`] steps any of them.
+//! modes, and [`Rk4`] steps any of them. A [`System`] adds the grid, the start and the forcing;
+//! implement both to simulate and forecast an equation of your own.
 //!
 //! ```
 //! use whorls_pde::{Kraichnan, Run, Solver, simulate_array};
@@ -37,20 +38,23 @@ mod kraichnan;
 mod qg;
 mod rk4;
 mod simulate;
+mod solver;
 mod system;
 mod velocity;
 mod vorticity;
 
 pub use band::{Band, BandTransform};
-pub use batch::{Batch, Solver};
+pub use batch::Batch;
 pub use burgers::Burgers;
 pub use config::{FlowConfig, Precision};
 pub use error::{PdeError, Result};
 pub use flow::Flow;
-pub use forcing::Forcing;
+pub use forcing::{Forcing, Ring};
 pub use kraichnan::Kraichnan;
 pub use qg::{Qg, QgCase};
 pub use rk4::{Rk4, Scheme, Unstable};
 pub use simulate::{Run, simulate, simulate_array, simulate_part};
+pub use solver::Solver;
+pub use system::{BoxedFlow, Discretisation, System};
 pub use velocity::Velocity;
 pub use vorticity::Vorticity;

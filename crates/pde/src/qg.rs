@@ -4,9 +4,8 @@ use serde::{Deserialize, Serialize};
 use whorls_spectral::{Complex, Grid, Mode, Stream};
 
 use crate::{
-    Band, PdeError, Precision, Result, Scheme,
-    error::{require, require_not_negative},
-    system::{System, Variable},
+    Band, BoxedFlow, Discretisation, PdeError, Precision, Result, System, Vorticity,
+    error::{require, require_damping, require_not_negative},
 };
 
 /// The model time between the frames of a [`QgCase`].
@@ -129,35 +128,38 @@ impl Qg {
     pub fn frame_interval(&self) -> f64 {
         self.dt * self.steps_per_frame as f64
     }
+}
 
-    pub(crate) fn system(&self) -> Result<System> {
+impl System for Qg {
+    fn discretisation(&self) -> Result<Discretisation> {
         require("beta", self.beta, true, "finite")?;
         require("forcing_amplitude", self.forcing_amplitude, true, "finite")?;
         require_not_negative("initial_energy", self.initial_energy)?;
         let side = self.grid.ny().min(self.grid.nx());
         require("a side of the grid", side as f64, side >= 10, "at least 10")?;
-        let (band, half) = (Band::new(self.grid), self.forcing_amplitude / 2.0);
-        let steady = [(2, 0, half), (-2, 0, half), (0, 2, -half)]
-            .map(|(my, mx, amplitude)| (band.index_of(my, mx), amplitude.into()));
+        require_damping(self.viscosity, self.drag)?;
         let [ny, nx] = self.frame_shape;
-        Ok(System {
-            grid: self.grid,
+        Ok(Discretisation {
             frame_grid: self.grid.resized(ny, nx)?,
             filtered: self.filtered,
-            variable: Variable::Vorticity { beta: self.beta },
-            viscosity: self.viscosity,
-            drag: self.drag,
-            steady: steady.into(),
-            scheme: Scheme::IntegratingFactor,
-            dt: self.dt,
-            steps_per_frame: self.steps_per_frame,
             spin_up_steps: self.spin_up_steps,
             precision: self.precision,
+            ..Discretisation::new(self.grid, self.dt, self.steps_per_frame)
         })
     }
 
-    /// The entries of a random state: white on 3 to 5 periods, less the zonal modes.
-    pub(crate) fn start(&self, mut stream: Stream) -> Vec<(usize, Complex<f64>)> {
+    fn flow(&self) -> Result<BoxedFlow> {
+        let flow = Vorticity::new(self.grid, self.viscosity, self.drag);
+        Ok(Box::new(flow.with_beta(self.beta)))
+    }
+
+    fn flow_f64(&self) -> Result<BoxedFlow<f64>> {
+        let flow = Vorticity::new(self.grid, self.viscosity, self.drag);
+        Ok(Box::new(flow.with_beta(self.beta)))
+    }
+
+    /// White on 3 to 5 periods, less the zonal modes.
+    fn start(&self, stream: &mut Stream) -> Result<Option<Vec<Complex<f64>>>> {
         let band = Band::new(self.grid);
         let drawn: Vec<(Mode, Complex<f64>)> = band
             .modes()
@@ -167,7 +169,18 @@ impl Qg {
         // A mode and its conjugate each hold ½|ω̂|²/|k|².
         let energies = drawn.iter().map(|(mode, z)| (z / mode.norm()).norm_sqr());
         let scale = (self.initial_energy / energies.sum::<f64>()).sqrt();
-        let entry = |(mode, z): (Mode, Complex<f64>)| (band.index_of(mode.my, mode.mx), z * scale);
-        drawn.into_iter().map(entry).collect()
+        let mut state = vec![Complex::default(); band.state_len()];
+        for (mode, z) in drawn {
+            state[band.index_of(mode.my, mode.mx)] = z * scale;
+        }
+        Ok(Some(state))
+    }
+
+    fn steady_forcing(&self) -> Vec<(usize, Complex<f64>)> {
+        let band = Band::new(self.grid);
+        let half = self.forcing_amplitude / 2.0;
+        [(2, 0, half), (-2, 0, half), (0, 2, -half)]
+            .map(|(my, mx, amplitude)| (band.index_of(my, mx), amplitude.into()))
+            .into()
     }
 }

@@ -5,11 +5,8 @@ use rayon::prelude::*;
 use whorls_spectral::{Complex, Device, Draw, Real, Seed};
 
 use crate::{
-    Band, FlowConfig, PdeError, Precision, Qg, Result,
-    band::rounded,
-    engine::Engine,
-    forcing::{Process, Ring},
-    system::System,
+    Discretisation, PdeError, Precision, Result, Ring, System, band::rounded, engine::Engine,
+    forcing::Process,
 };
 
 /// The size of the start of a randomly forced flow, which is drawn like the forcing, relative to it.
@@ -36,7 +33,7 @@ pub struct Run {
 /// A trajectory's frames arrive in order, but trajectories run in parallel and interleave. Memory
 /// does not grow with the size of the run. An error, the sink's or the solver's, ends the run.
 pub fn simulate<E: From<PdeError> + Send>(
-    flow: impl Into<FlowConfig>,
+    flow: impl Into<Box<dyn System>>,
     run: Run,
     sink: impl Fn(usize, usize, ArrayView2<f32>) -> Result<(), E> + Sync,
 ) -> Result<(), E> {
@@ -45,23 +42,27 @@ pub fn simulate<E: From<PdeError> + Send>(
 
 /// [`simulate`] for only those trajectories of `run` that are in `part`, which come out the same.
 pub fn simulate_part<E: From<PdeError> + Send>(
-    flow: impl Into<FlowConfig>,
+    flow: impl Into<Box<dyn System>>,
     run: Run,
     part: Range<usize>,
     sink: impl Fn(usize, usize, ArrayView2<f32>) -> Result<(), E> + Sync,
 ) -> Result<(), E> {
-    let (flow, end) = (flow.into(), part.end.min(run.trajectories));
-    let system = flow.system()?;
-    let chance = match &flow {
-        FlowConfig::Kraichnan(flow) => {
-            Chance::Forcing(Ring::new(&flow.forcing, Band::new(flow.grid), flow.dt)?)
-        }
-        FlowConfig::Burgers(flow) => Chance::Forcing(flow.ring()?),
-        FlowConfig::Qg(flow) => Chance::Start(*flow),
+    let system = &*flow.into();
+    let end = part.end.min(run.trajectories);
+    let discretisation = Discretisation::of(system)?;
+    let ring = system.random_forcing()?;
+    if let Some(ring) = &ring {
+        discretisation.require_on_band("random forcing", ring.band == discretisation.band())?;
+    }
+    let simulation = Simulation {
+        system,
+        discretisation,
+        ring,
+        run,
     };
-    let together = |trajectories| match system.precision {
-        Precision::F32 => simulate_together::<f32, E>(&system, &chance, run, trajectories, &sink),
-        Precision::F64 => simulate_together::<f64, E>(&system, &chance, run, trajectories, &sink),
+    let together = |trajectories| match discretisation.precision {
+        Precision::F32 => simulation.together::<f32, E>(trajectories, &sink),
+        Precision::F64 => simulation.together::<f64, E>(trajectories, &sink),
     };
     match run.device {
         // The bridge hands out one trajectory at a time, in order, to whichever thread is free.
@@ -69,7 +70,7 @@ pub fn simulate_part<E: From<PdeError> + Send>(
             .par_bridge()
             .try_for_each(|one| together(one..one + 1)),
         Device::Cuda => {
-            let batch = (GPU_BATCH_POINTS / system.grid.points()).clamp(1, 4096);
+            let batch = (GPU_BATCH_POINTS / discretisation.grid.points()).clamp(1, 4096);
             let mut firsts = (part.start..end).step_by(batch);
             firsts.try_for_each(|first| together(first..end.min(first + batch)))
         }
@@ -77,13 +78,13 @@ pub fn simulate_part<E: From<PdeError> + Send>(
 }
 
 /// The frames of [`simulate`] as one `[trajectory, time, y, x]` array.
-pub fn simulate_array(flow: impl Into<FlowConfig>, run: Run) -> Result<Array4<f32>> {
+pub fn simulate_array(flow: impl Into<Box<dyn System>>, run: Run) -> Result<Array4<f32>> {
     collect_frames(flow.into(), run)
 }
 
 /// Not generic, so that the solver is compiled with this crate's optimisation and not the caller's.
-fn collect_frames(flow: FlowConfig, run: Run) -> Result<Array4<f32>> {
-    let [ny, nx] = flow.frame_grid()?.shape();
+fn collect_frames(flow: Box<dyn System>, run: Run) -> Result<Array4<f32>> {
+    let [ny, nx] = Discretisation::of(&*flow)?.frame_grid.shape();
     let shape = [run.trajectories, run.frames, ny, nx];
     let too_large = || PdeError::TooLarge(shape);
     let len = shape
@@ -104,54 +105,60 @@ fn collect_frames(flow: FlowConfig, run: Run) -> Result<Array4<f32>> {
     Ok(frames.into_inner().expect("copying a frame does not panic"))
 }
 
-/// What makes the trajectories of a flow differ.
-enum Chance {
-    /// The forcing, and a start drawn like it.
-    Forcing(Ring),
-    /// Only the start.
-    Start(Qg),
+/// What the trajectories of a run share.
+struct Simulation<'a> {
+    system: &'a dyn System,
+    discretisation: Discretisation,
+    ring: Option<Ring>,
+    run: Run,
 }
 
-fn simulate_together<T: Real, E: From<PdeError> + Send>(
-    system: &System,
-    chance: &Chance,
-    run: Run,
-    trajectories: Range<usize>,
-    sink: &(impl Fn(usize, usize, ArrayView2<f32>) -> Result<(), E> + Sync),
-) -> Result<(), E> {
-    let state_len = system.band().state_len();
-    let mut states = vec![Complex::<T>::default(); trajectories.len() * state_len];
-    let mut forcing = Vec::new();
-    for (state, trajectory) in states
-        .chunks_mut(state_len)
-        .zip(trajectories.start as u64..)
-    {
-        let stream = run.seed.stream(Draw::InitialState { trajectory });
-        match chance {
-            Chance::Forcing(ring) => {
-                for (index, amplitude) in Process::new(ring, stream).modes::<T>() {
-                    state[index] = amplitude * T::of(INITIAL_SCALE);
-                }
-                let stream = run.seed.stream(Draw::Forcing { trajectory });
-                forcing.push(Process::new(ring, stream));
-            }
-            Chance::Start(flow) => {
-                for (index, amplitude) in flow.start(stream) {
-                    state[index] = rounded(amplitude);
-                }
+impl Simulation<'_> {
+    fn start<T: Real>(&self, trajectory: u64) -> Result<Vec<Complex<T>>> {
+        let state_len = self.discretisation.band().state_len();
+        let mut stream = self.run.seed.stream(Draw::InitialState { trajectory });
+        if let Some(state) = self.system.start(&mut stream)? {
+            self.discretisation
+                .require_on_band("start", state.len() == state_len)?;
+            return Ok(state.into_iter().map(rounded).collect());
+        }
+        let mut state = vec![Complex::default(); state_len];
+        if let Some(ring) = &self.ring {
+            for (index, amplitude) in Process::new(ring, stream).modes::<T>() {
+                state[index] = amplitude * T::of(INITIAL_SCALE);
             }
         }
+        Ok(state)
     }
 
-    let forced = match chance {
-        Chance::Forcing(ring) => &ring.indices[..],
-        Chance::Start(_) => &[],
-    };
-    let mut engine = Engine::new(system, states, forced, trajectories.start, run.device)?;
-    engine.advance(system.spin_up_steps, &mut forcing)?;
-    for frame in 0..run.frames {
-        engine.advance(system.steps_per_frame, &mut forcing)?;
-        engine.map_fields(|trajectory, field| sink(trajectory, frame, field.view()))?;
+    /// Simulates `trajectories` as one batch.
+    fn together<T: Real, E: From<PdeError> + Send>(
+        &self,
+        trajectories: Range<usize>,
+        sink: &(impl Fn(usize, usize, ArrayView2<f32>) -> Result<(), E> + Sync),
+    ) -> Result<(), E> {
+        let Self {
+            system,
+            discretisation,
+            ring,
+            run,
+        } = self;
+        let mut states = Vec::new();
+        let mut forcing = Vec::new();
+        for trajectory in trajectories.start as u64..trajectories.end as u64 {
+            states.extend(self.start::<T>(trajectory)?);
+            let stream = run.seed.stream(Draw::Forcing { trajectory });
+            forcing.extend(ring.as_ref().map(|ring| Process::new(ring, stream)));
+        }
+
+        let forced = ring.as_ref().map_or(&[][..], |ring| &ring.indices);
+        let first = trajectories.start;
+        let mut engine = Engine::new(*system, discretisation, states, forced, first, run.device)?;
+        engine.advance(discretisation.spin_up_steps, &mut forcing)?;
+        for frame in 0..run.frames {
+            engine.advance(discretisation.steps_per_frame, &mut forcing)?;
+            engine.map_fields(|trajectory, field| sink(trajectory, frame, field.view()))?;
+        }
+        Ok(())
     }
-    Ok(())
 }

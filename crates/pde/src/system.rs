@@ -1,49 +1,98 @@
-use whorls_spectral::{Complex, Grid, Real};
+use std::any::Any;
+
+use whorls_spectral::{Complex, Grid, Real, Stream};
 
 use crate::{
-    Band, Flow, Precision, Result, Rk4, Scheme, Velocity, Vorticity,
+    Band, Flow, PdeError, Precision, Result, Ring, Rk4, Scheme,
     band::rounded,
-    error::{require, require_not_negative, require_positive},
+    error::{require, require_positive},
 };
 
-/// The scheme of any flow.
-pub(crate) type Stepper<T> = Rk4<T, Box<dyn Flow<T> + Send + Sync>>;
+/// Any [`Flow`], as a [`System`] hands it to a thread.
+pub type BoxedFlow<T = f32> = Box<dyn Flow<T> + Send>;
 
-/// What the solvers need to know of a flow, whatever its kind.
-#[derive(Debug, Clone)]
-pub(crate) struct System {
-    pub grid: Grid,
-    pub frame_grid: Grid,
-    /// Whether frames are smoothed over their own spacing.
-    pub filtered: bool,
-    pub variable: Variable,
-    pub viscosity: f64,
-    pub drag: f64,
+/// All that it takes to simulate a flow: its equation, its discretisation, its start and its forcing.
+///
+/// The built-in flows are systems, and so can be your own. States hold one amplitude for each of
+/// the [modes](Band::modes) of the grid's [`Band`].
+pub trait System: Send + Sync {
+    /// The grids and the time steps. Fails if a setting is out of range.
+    fn discretisation(&self) -> Result<Discretisation>;
+
+    /// The equation in single precision. Each thread asks for its own.
+    fn flow(&self) -> Result<BoxedFlow>;
+
+    /// The equation in double precision, for [`Precision::F64`] and for `f64` fields.
+    fn flow_f64(&self) -> Result<BoxedFlow<f64>> {
+        Err(PdeError::NoDoublePrecision)
+    }
+
+    /// The first state of the trajectory whose random numbers are `stream`. Without one, it is a
+    /// tenth of a draw of the random forcing, or else zero.
+    fn start(&self, _stream: &mut Stream) -> Result<Option<Vec<Complex<f64>>>> {
+        Ok(None)
+    }
+
     /// The state's index and the amplitude of each steadily forced mode.
-    pub steady: Vec<(usize, Complex<f64>)>,
+    fn steady_forcing(&self) -> Vec<(usize, Complex<f64>)> {
+        Vec::new()
+    }
+
+    /// The random forcing, which simulations have and forecasts leave out.
+    fn random_forcing(&self) -> Result<Option<Ring>> {
+        Ok(None)
+    }
+}
+
+impl<S: System + 'static> From<S> for Box<dyn System> {
+    fn from(system: S) -> Self {
+        Box::new(system)
+    }
+}
+
+/// How a [`System`] is resolved in space and time.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Discretisation {
+    /// The points and the domain of the simulation.
+    pub grid: Grid,
+    /// Those to which frames are restricted.
+    pub frame_grid: Grid,
+    /// Whether frames are multiplied by `exp(−|k|²Δ²/6)`, with `Δ` their spacing.
+    pub filtered: bool,
+    /// How the linear part is stepped.
     pub scheme: Scheme,
+    /// The time step.
     pub dt: f64,
+    /// Steps between frames.
     pub steps_per_frame: usize,
+    /// Steps that are discarded before the first frame's steps begin.
     pub spin_up_steps: usize,
+    /// The arithmetic of [`simulate`](crate::simulate), whose frames are `f32` either way.
     pub precision: Precision,
 }
 
-/// What is advected.
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Variable {
-    Vorticity { beta: f64 },
-    Velocity,
-}
+impl Discretisation {
+    /// Unfiltered frames on `grid`, in single precision, with an integrating factor and no spin-up.
+    pub fn new(grid: Grid, dt: f64, steps_per_frame: usize) -> Self {
+        Self {
+            grid,
+            frame_grid: grid,
+            filtered: false,
+            scheme: Scheme::IntegratingFactor,
+            dt,
+            steps_per_frame,
+            spin_up_steps: 0,
+            precision: Precision::F32,
+        }
+    }
 
-impl System {
-    /// Checks the settings that all flows share.
-    pub fn checked(self) -> Result<Self> {
-        require_not_negative("viscosity", self.viscosity)?;
-        require_not_negative("drag", self.drag)?;
-        require_positive("dt", self.dt)?;
-        let steps = self.steps_per_frame;
+    /// That of `system`, with the settings that all flows share checked.
+    pub(crate) fn of(system: &dyn System) -> Result<Self> {
+        let own = system.discretisation()?;
+        require_positive("dt", own.dt)?;
+        let steps = own.steps_per_frame;
         require("steps_per_frame", steps as f64, steps > 0, "at least 1")?;
-        for (side, frame) in self.grid.shape().into_iter().zip(self.frame_grid.shape()) {
+        for (side, frame) in own.grid.shape().into_iter().zip(own.frame_grid.shape()) {
             let requirement = "at least that of the frames";
             require(
                 "a side of the grid",
@@ -52,28 +101,43 @@ impl System {
                 requirement,
             )?;
         }
-        Ok(self)
+        Ok(own)
     }
 
-    pub fn band(&self) -> Band {
+    pub(crate) fn band(&self) -> Band {
         Band::new(self.grid)
     }
 
-    pub fn equation<T: Real>(&self) -> Result<Box<dyn Flow<T> + Send + Sync>> {
-        Ok(match self.variable {
-            Variable::Vorticity { beta } => {
-                Box::new(Vorticity::new(self.grid, self.viscosity, self.drag).with_beta(beta))
-            }
-            Variable::Velocity => Box::new(Velocity::new(self.grid, self.viscosity, self.drag)?),
-        })
+    /// Refuses a `part` of a system unless it `fits` the band of this grid.
+    pub(crate) fn require_on_band(&self, part: &'static str, fits: bool) -> Result<()> {
+        let grid = self.grid;
+        fits.then_some(()).ok_or(PdeError::OffBand { part, grid })
     }
 
-    pub fn stepper<T: Real>(&self) -> Result<Stepper<T>> {
-        Ok(Rk4::with_scheme(self.equation()?, self.scheme))
+    /// The equation of `system` in the precision `T`.
+    pub(crate) fn flow<T: Real>(&self, system: &dyn System) -> Result<BoxedFlow<T>> {
+        let flow: Box<dyn Any> = match size_of::<T>() == size_of::<f32>() {
+            true => Box::new(system.flow()?),
+            false => Box::new(system.flow_f64()?),
+        };
+        let flow: BoxedFlow<T> = *flow.downcast().expect("a `Real` is `f32` or `f64`");
+        self.require_on_band("equation", flow.band() == self.band())?;
+        Ok(flow)
     }
 
-    pub fn steady_forcing<T: Real>(&self) -> Vec<(usize, Complex<T>)> {
-        let modes = self.steady.iter();
-        modes.map(|&(index, z)| (index, rounded(z))).collect()
+    pub(crate) fn stepper<T: Real>(&self, system: &dyn System) -> Result<Rk4<T, BoxedFlow<T>>> {
+        Ok(Rk4::with_scheme(self.flow(system)?, self.scheme))
+    }
+
+    /// The steady forcing of `system` in the precision `T`.
+    pub(crate) fn steady_forcing<T: Real>(
+        &self,
+        system: &dyn System,
+    ) -> Result<Vec<(usize, Complex<T>)>> {
+        let entry = |(index, amplitude)| {
+            self.require_on_band("steady forcing", index < self.band().state_len())?;
+            Ok((index, rounded(amplitude)))
+        };
+        system.steady_forcing().into_iter().map(entry).collect()
     }
 }

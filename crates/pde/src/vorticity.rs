@@ -208,6 +208,10 @@ impl<T: Real> Flow<T> for Vorticity<T> {
         self.band
     }
 
+    fn is_vorticity_advection(&self) -> bool {
+        true
+    }
+
     fn symbol(&self, mode: Mode) -> Complex<f64> {
         let square = mode.norm().powi(2);
         let turning = if square > 0.0 {

@@ -1,0 +1,106 @@
+use std::{
+    collections::hash_map::{Entry, HashMap},
+    fmt,
+    ops::Range,
+};
+
+use ndarray::{Array2, Array3, ArrayView2, ArrayView3, Axis};
+use whorls_core::{Error, Forecaster, States, Time};
+use whorls_spectral::{Device, Grid, Real};
+
+use crate::{Batch, Discretisation, Result, System};
+
+/// Forecasts with the true equation, less its random forcing. As a [`Forecaster`] it advances all
+/// members in one [`Batch`].
+///
+/// Fields go in and come out as [`simulate`](crate::simulate) writes them. If a flow's frames are
+/// filtered or restricted, the solver undoes the filter and lifts them to its own grid. Modes
+/// beyond that grid's 2/3 rule are dropped.
+pub struct Solver<T = f32> {
+    system: Box<dyn System>,
+    discretisation: Discretisation,
+    device: Device,
+    /// By their number of fields.
+    batches: HashMap<usize, Batch<T>>,
+}
+
+impl<T: Real> Solver<T> {
+    /// Plans the steps of `flow` on the CPU.
+    pub fn new(flow: impl Into<Box<dyn System>>) -> Result<Self> {
+        Self::on(flow, Device::Cpu)
+    }
+
+    /// Plans them on either device.
+    pub fn on(flow: impl Into<Box<dyn System>>, device: Device) -> Result<Self> {
+        let system = flow.into();
+        let mut solver = Self {
+            discretisation: Discretisation::of(&*system)?,
+            system,
+            device,
+            batches: HashMap::new(),
+        };
+        // A flow or a device that cannot run is refused now, and not at the first forecast.
+        let [ny, nx] = solver.grid().shape();
+        solver.start(Array3::zeros((1, ny, nx)).view())?;
+        Ok(solver)
+    }
+
+    /// The grid of the frames.
+    pub fn grid(&self) -> Grid {
+        self.discretisation.frame_grid
+    }
+
+    /// The `[y, x]` frame after `frame`.
+    pub fn advance(&mut self, frame: ArrayView2<T>) -> Result<Array2<T>> {
+        Ok(self.rollout(frame, 1)?.remove(0))
+    }
+
+    /// The `count` frames after `frame`. The modes that frames lack carry over between them.
+    pub fn rollout(&mut self, frame: ArrayView2<T>, count: usize) -> Result<Vec<Array2<T>>> {
+        let steps = self.discretisation.steps_per_frame;
+        let batch = self.start(frame.insert_axis(Axis(0)))?;
+        let next = |_| {
+            batch.advance(steps)?;
+            Ok(batch.fields()?.index_axis_move(Axis(0), 0))
+        };
+        (0..count).map(next).collect()
+    }
+
+    /// The batch that holds `fields`, `[field, y, x]`.
+    fn start(&mut self, fields: ArrayView3<T>) -> Result<&mut Batch<T>> {
+        Ok(match self.batches.entry(fields.len_of(Axis(0))) {
+            Entry::Vacant(entry) => entry.insert(Batch::of(&*self.system, fields, self.device)?),
+            Entry::Occupied(entry) => {
+                let batch = entry.into_mut();
+                batch.restart(fields)?;
+                batch
+            }
+        })
+    }
+}
+
+impl Forecaster for Solver {
+    fn forecast(&mut self, field: ArrayView2<f32>) -> Result<Array2<f32>, Error> {
+        Ok(Solver::advance(self, field)?)
+    }
+
+    fn advance(&mut self, states: &mut States, span: Range<Time>) -> Result<(), Error> {
+        Error::check_channels(states.len_of(Axis(1)), 1)?;
+        if span.is_empty() {
+            return Ok(());
+        }
+        let steps = self.discretisation.steps_per_frame;
+        let batch = self.start(states.index_axis(Axis(1), 0))?;
+        for _ in span {
+            batch.advance(steps)?;
+        }
+        *states = batch.fields()?.insert_axis(Axis(1));
+        Ok(())
+    }
+}
+
+impl<T> fmt::Debug for Solver<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Solver").field(&self.discretisation).finish()
+    }
+}
