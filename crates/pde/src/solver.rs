@@ -40,13 +40,13 @@ impl<T: Real> Solver<T> {
             batches: HashMap::new(),
         };
         // A flow or a device that cannot run is refused now, and not at the first forecast.
-        let [ny, nx] = solver.grid().shape();
+        let [ny, nx] = solver.frame_grid().shape();
         solver.start(Array3::zeros((1, ny, nx)).view())?;
         Ok(solver)
     }
 
     /// The grid of the frames.
-    pub fn grid(&self) -> Grid {
+    pub fn frame_grid(&self) -> Grid {
         self.discretisation.frame_grid
     }
 

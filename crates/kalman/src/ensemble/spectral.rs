@@ -251,7 +251,7 @@ impl SpectralLetkf {
         sampling: Sampling,
     ) -> Result<Self> {
         let solver = Solver::on(flow, device)?;
-        let grid = solver.grid();
+        let grid = solver.frame_grid();
         Self::new(
             solver,
             grid,

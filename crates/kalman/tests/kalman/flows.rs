@@ -146,7 +146,7 @@ fn the_update_helps_beyond_the_treatment_of_the_forcing() -> Outcome {
         ..Tuning::TURBULENCE
     };
     let solver = Solver::new(case.flow)?;
-    let grid = solver.grid();
+    let grid = solver.frame_grid();
     let deaf = SpectralLetkf::new(solver, grid, case.observed, deaf, sampling())?;
     let (with, without) = (
         case.run(case.letkf()?, |_, _| ())?.0,
