@@ -2,13 +2,17 @@ use std::sync::Arc;
 
 use cudarc::driver::{
     CudaGraph, CudaStream,
-    sys::{CUgraphInstantiate_flags, CUstreamCaptureMode},
+    sys::{self, CUgraphInstantiate_flags, CUstreamCaptureMode},
 };
 
 use crate::{CudaError, Result};
 
 /// A recorded sequence of GPU work, which replays for about the cost of one launch.
-pub struct Graph(Option<CudaGraph>);
+pub struct Graph {
+    /// `None` if nothing was recorded.
+    graph: Option<CudaGraph>,
+    stream: Arc<CudaStream>,
+}
 
 // SAFETY: a CUDA graph may move between threads if they do not use it at once, and `Graph` is not `Sync`.
 unsafe impl Send for Graph {}
@@ -31,7 +35,11 @@ impl Graph {
         let graph = stream
             .end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
         let recorded = recorded?;
-        Ok((Self(graph.map_err(CudaError::from)?), recorded))
+        let graph = Self {
+            graph: graph.map_err(CudaError::from)?,
+            stream: stream.clone(),
+        };
+        Ok((graph, recorded))
     }
 
     /// Queues the recorded work on its stream.
@@ -39,6 +47,19 @@ impl Graph {
     /// # Safety
     /// Every buffer and plan that the recording used, other than those it allocated, must still exist.
     pub unsafe fn replay(&self) -> Result<()> {
-        Ok(self.0.as_ref().map_or(Ok(()), CudaGraph::launch)?)
+        Ok(self.graph.as_ref().map_or(Ok(()), CudaGraph::launch)?)
+    }
+}
+
+/// The driver keeps the memory of a destroyed graph for later graphs, and other buffers cannot use
+/// it. So it is handed back.
+impl Drop for Graph {
+    fn drop(&mut self) {
+        // After a failure of the device there is nothing left to free.
+        let idle = self.stream.synchronize().is_ok();
+        if self.graph.take().is_some() && idle {
+            // SAFETY: the device is that of a live context. Memory that a graph is using stays.
+            let _ = unsafe { sys::cuDeviceGraphMemTrim(self.stream.context().cu_device()) };
+        }
     }
 }

@@ -63,7 +63,7 @@ impl DiffusionError {
     /// Refuses members `x` of which one has a root mean square above `bound`, or NaN.
     pub(crate) fn check_bounded(x: &Tensor, level: NoiseLevel, bound: f64) -> Result<(), Self> {
         let squares = x.reshape((x.dim(0)?, ()))?.sqr()?.mean(1)?;
-        let squares = squares.to_dtype(DType::F64)?.to_vec1::<f64>()?;
+        let squares = whorls_nn::values::<f64>(&squares.to_dtype(DType::F64)?)?;
         match squares.iter().all(|&square| square <= bound * bound) {
             true => Ok(()),
             false => Err(Self::Diverged(level.noise / level.signal)),

@@ -19,7 +19,7 @@ pub enum DistanceError {
     /// A forecast failed.
     #[error(transparent)]
     Pde(#[from] whorls_pde::PdeError),
-    /// A network failed, or a setting is outside its range.
+    /// A network failed.
     #[error(transparent)]
     Network(#[from] NnError),
     /// A setting is out of range, or an observation operator failed.
@@ -114,11 +114,5 @@ pub(crate) fn at_least(name: &'static str, count: usize, least: usize) -> Result
     if count >= least {
         return Ok(());
     }
-    let (value, allowed) = (count.to_string(), format!("at least {least}"));
-    Err(NnError::Setting {
-        name,
-        value,
-        allowed,
-    }
-    .into())
+    Err(whorls_core::Error::setting(name, count, format!("at least {least}")).into())
 }

@@ -15,7 +15,7 @@ pub enum GuidanceError {
     /// A Gaussian model refused its input.
     #[error(transparent)]
     Theory(#[from] whorls_theory::TheoryError),
-    /// A network failed, or a setting is out of range.
+    /// A network failed.
     #[error(transparent)]
     Network(#[from] NnError),
     /// A sampler was set up wrongly, or diverged.

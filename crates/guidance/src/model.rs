@@ -4,9 +4,10 @@ use std::path::Path;
 
 use ndarray::{Array1, Ix2};
 use serde::{Deserialize, Serialize};
+use whorls_core::Error;
 use whorls_io::Archive;
 use whorls_nn::format::{Loaded, get, put, put_group, take_group};
-use whorls_nn::{Arrays, Backend, NnError, Origin, Parameters, UnetConfig, stored};
+use whorls_nn::{Arrays, Backend, Origin, Parameters, UnetConfig, stored};
 use whorls_nn::{FileError, ModelFile};
 use whorls_spectral::Grid;
 use whorls_theory::Stationary;
@@ -40,23 +41,23 @@ impl PriorConfig {
     pub const MAX_BLOCKS: usize = 1 << 10;
 
     pub(crate) fn check(&self) -> Result<()> {
-        NnError::check(
+        Error::check(
             "the number of grid points",
             self.grid.points(),
             1..=Self::MAX_POINTS,
         )?;
         let blocks = Blocks::new(self.grid, self.scale)?.coarse.points();
-        NnError::check(
+        Error::check(
             "the number of blocks at this scale",
             blocks,
             1..=Self::MAX_BLOCKS,
         )?;
-        NnError::check(
+        Error::check(
             "the share of training with observations",
             self.observed_share,
             0.0..=1.0,
         )?;
-        NnError::check("the number of cases", self.cases.len(), 1..=64)?;
+        Error::check("the number of cases", self.cases.len(), 1..=64)?;
         if let Some(index) =
             (1..self.cases.len()).find(|&i| self.cases[..i].contains(&self.cases[i]))
         {
@@ -170,7 +171,7 @@ fn climate(archive: &mut Archive, config: &PriorConfig, index: usize) -> Loaded<
         config.grid,
     );
     let deviation = get(archive, &format!("deviation.{index}"))?;
-    NnError::check("a climate's deviation", deviation, 1e-30..=1e30)?;
+    Error::check("a climate's deviation", deviation, 1e-30..=1e30)?;
     let power = stored(&arrays, "power", &[grid.spectrum_len()])?;
     let power: Vec<_> = power
         .iter()

@@ -2,18 +2,17 @@
 
 use ndarray::{Array2, ArrayView2, Zip};
 use whorls_core::{Gaps, ObservationOperator, Operator};
-use whorls_spectral::{Complex, Filter, Grid, Mode};
+use whorls_spectral::Grid;
 use whorls_theory::Sensor;
 
 use crate::{GuidanceError, Result};
 
-/// Multiplies a field by `exp(−|k|²(sΔx)²/6)`, keeps the modes that a grid `s` times coarser
-/// resolves, averages `s × s` blocks, repeats them to the fine grid, and puts NaN in the gaps.
+/// [`Operator::Qg`] in the form of the paper's files: each value is repeated over its `s × s` block,
+/// with NaN in the gaps.
 pub struct QgOperator {
     blocks: Blocks,
-    /// Leaves the mean of each block at its first point.
-    forward: Filter<f32>,
-    backward: Filter<f32>,
+    /// [`Operator::Qg`], which gives one value a block.
+    means: Box<dyn ObservationOperator + Send + Sync>,
     mask: Array2<bool>,
 }
 
@@ -23,8 +22,7 @@ impl QgOperator {
         let blocks = Blocks::new(grid, scale)?;
         Ok(Self {
             blocks,
-            forward: Filter::new(grid, |mode| blocks.response(mode)),
-            backward: Filter::new(grid, |mode| blocks.response(mode).conj()),
+            means: Operator::Qg.on(grid, blocks.coarse.shape())?,
             mask: Array2::from_elem(grid.shape(), true),
         })
     }
@@ -40,25 +38,21 @@ impl QgOperator {
 
 impl ObservationOperator for QgOperator {
     fn apply(&mut self, field: ArrayView2<f32>) -> whorls_core::Result<Array2<f32>> {
-        let means = self.forward.apply(field)?;
-        Ok(Array2::from_shape_fn(field.dim(), |(y, x)| {
-            match self.mask[[y, x]] {
-                true => means[self.blocks.corner([y, x])],
-                false => f32::NAN,
-            }
-        }))
+        let repeated = self.blocks.repeat(self.means.apply(field)?.view());
+        let masked = Zip::from(&repeated).and(&self.mask);
+        Ok(masked.map_collect(|&value, &seen| if seen { value } else { f32::NAN }))
     }
 
     /// Values in the gaps are ignored, and so is NaN anywhere.
     fn adjoint(&mut self, observation: ArrayView2<f32>) -> whorls_core::Result<Array2<f32>> {
         self.blocks.fine.check_shape(observation.dim())?;
-        let mut sums = Array2::zeros(observation.dim());
+        let mut sums = Array2::zeros(self.blocks.coarse.shape());
         for ((y, x), &value) in observation.indexed_iter() {
             if self.mask[[y, x]] && !value.is_nan() {
-                sums[self.blocks.corner([y, x])] += value;
+                sums[[y, x].map(|i| i / self.blocks.scale)] += value;
             }
         }
-        Ok(self.backward.apply(sums.view())?)
+        self.means.adjoint(sums.view())
     }
 }
 
@@ -92,7 +86,8 @@ impl Blocks {
 
     /// The filter that is read at the corners of blocks.
     pub fn sensor(self) -> Result<Sensor> {
-        Ok(Sensor::new(self.fine, |mode| self.response(mode))?)
+        let response = |mode| Operator::Qg.response([self.fine, self.coarse], mode);
+        Ok(Sensor::new(self.fine, response)?)
     }
 
     /// The corner of each block that is `seen`, in row-major order.
@@ -142,14 +137,5 @@ impl Blocks {
             let present = || block.iter().filter(|value| !value.is_nan());
             present().map(|&value| f64::from(value)).sum::<f64>() / present().count() as f64
         }))
-    }
-
-    fn corner(self, point: [usize; 2]) -> [usize; 2] {
-        point.map(|i| i - i % self.scale)
-    }
-
-    /// The blur, the cut and the mean over the block that starts at each point.
-    fn response(self, mode: Mode) -> Complex<f64> {
-        Operator::Qg.response([self.fine, self.coarse], mode)
     }
 }

@@ -2,13 +2,14 @@
 
 use ndarray::{Array2, Array3, ArrayView2, Axis};
 use rayon::prelude::*;
+use whorls_core::Error;
 use whorls_diffusion::{
     ClassifierFree, Denoiser, DiffusionError, FlowMatching, MatrixGuidance, MemberNoise,
     PredictorCorrector, ReverseSde, ScalarGuidance, VpSchedule, from_columns, to_columns,
 };
 use whorls_io::FrameIndex;
+use whorls_nn::Backend;
 use whorls_nn::candle::{DType, Tensor};
-use whorls_nn::{Backend, NnError};
 use whorls_spectral::{Draw, Grid, Stream};
 use whorls_theory::Matrix;
 
@@ -142,7 +143,7 @@ impl Prior {
 
     /// Refuses too many members, and a method that the model was not trained for.
     pub fn check(&self, sampling: &Sampling) -> Result<()> {
-        NnError::check(
+        Error::check(
             "the number of members",
             sampling.members,
             1..=Sampling::MAX_MEMBERS,
@@ -193,7 +194,7 @@ impl Prior {
                     .posterior_draws(&reading.values, &mut streams)?);
             }
             Method::SdEdit { start } => {
-                NnError::check("the time that SDEdit starts from", start, 1e-6..=1.0)?;
+                Error::check("the time that SDEdit starts from", start, 1e-6..=1.0)?;
                 let like = Tensor::zeros((streams.len(), 1, ny, nx), DType::F32, backend.device())?;
                 let (guess, start) = (
                     from_columns(&reading.filled(), &like)?,
@@ -203,8 +204,8 @@ impl Prior {
                 sampler.edit(self, &guess, start as usize, &mut noise(streams))?
             }
             Method::Dps { c, floor } => {
-                NnError::check("the DPS constant C", c, 0.0..=1e6)?;
-                NnError::check("the floor of the DPS variance", floor, 0.0..=1e6)?;
+                Error::check("the DPS constant C", c, 0.0..=1e6)?;
+                Error::check("the floor of the DPS variance", floor, 0.0..=1e6)?;
                 // The paper's misfit is a mean over all blocks, seen or not.
                 let blocks = reading.seen.len() as f64;
                 let guided = ScalarGuidance::new(self, evidence, blocks * floor, blocks * c)?;

@@ -1,8 +1,8 @@
 //! Observations in the units of a prior.
 
 use ndarray::{Array2, ArrayView2};
+use whorls_core::Error;
 use whorls_diffusion::Evidence;
-use whorls_nn::NnError;
 use whorls_theory::{Matrix, StationaryProblem};
 
 use crate::operator::Blocks;
@@ -38,12 +38,12 @@ impl Reading {
         scale: usize,
         error: f64,
     ) -> Result<Self> {
-        NnError::check("the observation error", error, 0.0..=1e30)?;
+        Error::check("the observation error", error, 0.0..=1e30)?;
         let blocks = Blocks::new(climate.covariance.grid(), scale)?;
         let means = blocks.means(observation)?;
         let seen = means.map(|mean| !mean.is_nan());
         let corners = blocks.corners(seen.view());
-        NnError::check(
+        Error::check(
             "the number of observed blocks",
             corners.len(),
             0..=PriorConfig::MAX_BLOCKS,

@@ -3,6 +3,7 @@
 //! - [`ops`] holds the hot operations, each with its own forward and backward kernels.
 //! - [`GatedOperator`] and [`Unet`] are networks made of them. One constructor both initialises
 //!   and loads a network, through [`Parameters::build`].
+//! - [`ModuleForecaster`] puts any candle module, such as one of [`candle_nn`], into a filter.
 //! - [`Trainer`] minimises any [`Objective`] with [`AdamW`], and resumes exactly. A
 //!   [`TrainingRun`] takes several through a [`Checkpoint`].
 //! - A [`Dataset`] is [`Frames`] with their [`Split`], and a [`ModelFile`] is saved and loaded.
@@ -27,6 +28,7 @@ mod backend;
 mod cuda;
 mod data;
 mod error;
+mod forecaster;
 pub mod format;
 mod gated;
 mod layers;
@@ -37,16 +39,20 @@ mod parameters;
 mod replay;
 mod run;
 mod strict;
+#[doc(hidden)]
+pub mod torch;
 mod trainer;
 mod unet;
 
 pub use backend::{Backend, Precision, download, scalar, values};
 pub use candle_core as candle;
+pub use candle_nn;
 pub use data::{
     Augmentation, Dataset, Frames, Position, Split, Stretch, Symmetry, fingerprint, mix_hash,
     scan_frames,
 };
 pub use error::{NnError, Result, TrainError};
+pub use forecaster::ModuleForecaster;
 pub use format::{FileError, ModelFile};
 pub use gated::{GatedConfig, GatedDynamics, GatedOperator};
 pub use layers::{Conv, Linear};

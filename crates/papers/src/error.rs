@@ -10,6 +10,9 @@ pub enum PaperError {
     /// A network failed.
     #[error(transparent)]
     Network(#[from] NnError),
+    /// A setting is outside its range.
+    #[error(transparent)]
+    Core(#[from] whorls_core::Error),
     /// A sampler was set up wrongly.
     #[error(transparent)]
     Diffusion(#[from] whorls_diffusion::DiffusionError),

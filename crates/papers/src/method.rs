@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use whorls_core::Error;
 use whorls_diffusion::{CosineSchedule, Ddim};
-use whorls_nn::{Arrays, NnError};
+use whorls_nn::Arrays;
 use whorls_spectral::Grid;
 
 use crate::{Dimensions, FnoConfig, PaperError, PaperUnetConfig, Result};
@@ -84,16 +85,16 @@ impl PaperNetworks {
     /// Refuses sizes beyond the limits, and networks that do not fit `grids`, which run from the
     /// observations' to the finest.
     pub fn check(&self, grids: &[Grid]) -> Result<()> {
-        NnError::check("the number of grids", grids.len(), 2..=64)?;
+        Error::check("the number of grids", grids.len(), 2..=64)?;
         self.forecaster.iter().try_for_each(FnoConfig::check)?;
         self.corrector.check()?;
         self.sampler()?;
-        NnError::check(
+        Error::check(
             "the preconditioning",
             self.preconditioning.unwrap_or(1.0),
             1e-6..=10.0,
         )?;
-        NnError::check(
+        Error::check(
             "the depth",
             self.refinement.depth.unwrap_or(1),
             1..=grids.len() - 1,

@@ -35,7 +35,7 @@ impl Evidence<'_> {
 /// Each member of `tensor`, flattened, as one column on the host.
 pub fn to_columns(tensor: &Tensor) -> Result<Matrix> {
     let rows = tensor.detach().reshape((tensor.dim(0)?, ()))?;
-    let values = rows.flatten_all()?.to_dtype(DType::F64)?.to_vec1()?;
+    let values = whorls_nn::values(&rows.to_dtype(DType::F64)?)?;
     Ok(Matrix::from_vec(rows.dim(1)?, rows.dim(0)?, values))
 }
 

@@ -30,6 +30,10 @@ pub enum Weight {
 ///
 /// The covariance is the denoiser's Jacobian. Whatever residual the [`Weight`] leaves unexplained
 /// is closed with the Gaussian covariance. There is no strength to tune, and members stay independent.
+///
+/// With [`Weight::Krylov`] this is moment-matching posterior sampling (MMPS; Rozet et al. 2024,
+/// *Learning Diffusion Priors from Observations by Expectation Maximization*, arXiv:2405.13712),
+/// to which we add the Gaussian preconditioner.
 pub struct MatrixGuidance<'a, D> {
     prior: D,
     evidence: Evidence<'a>,

@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, Array3, ArrayView2, ArrayView3, Axis};
 use rand::Rng;
-use whorls_nn::NnError;
+use whorls_core::Error;
 use whorls_spectral::{Complex, Draw, Fft, Filter, Grid, Seed, Stream};
 
 use crate::distance::grid_of;
@@ -36,7 +36,7 @@ pub fn phase_and_translation(
     seed: Seed,
 ) -> Result<[f64; 2]> {
     let ([ny, nx], count) = (grid_of(fields)?, fields.dim().0);
-    NnError::check("the step of translations", step, 1..=ny.max(nx) - 1)?;
+    Error::check("the step of translations", step, 1..=ny.max(nx) - 1)?;
     let (rows, columns) = (ny.div_ceil(step), nx.div_ceil(step));
     let mut stream = seed.stream(Draw::Test);
     let mut copies = Vec::new();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ndarray::{Array2, ArrayView3, ArrayView4, Axis};
 use rand::seq::SliceRandom;
-use whorls_nn::NnError;
+use whorls_core::Error;
 use whorls_spectral::{Draw, Seed};
 
 use crate::error::at_least;
@@ -38,12 +38,12 @@ pub fn rank_consistency(
     at_least("the number of trajectories", count, GROUP)?;
     at_least("the number of origins", origins.len(), 1)?;
     let first = origins.iter().copied().min().unwrap_or(0);
-    NnError::check("the first origin", first.saturating_add(1), 1..=frames)?;
+    Error::check("the first origin", first.saturating_add(1), 1..=frames)?;
     let mut stream = seed.stream(Draw::Test);
     let mut tables = BTreeMap::new();
     let mut results = Vec::new();
     for &horizon in horizons {
-        NnError::check("a horizon", horizon, 0..=frames - 1 - first)?;
+        Error::check("a horizon", horizon, 0..=frames - 1 - first)?;
         let (mut kept, mut shuffled) = (Vec::new(), Vec::new());
         for (index, group) in trajectories
             .axis_chunks_iter(Axis(0), GROUP)

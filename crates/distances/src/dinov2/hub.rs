@@ -7,42 +7,22 @@ use crate::error::Reason;
 /// The folder of the model, after downloading the files that it lacks.
 #[cfg(feature = "dinov2")]
 pub(super) fn fetch() -> Result<PathBuf, Reason> {
-    use std::env;
-    use std::time::Duration;
+    /// The commit whose output the tests compare with that of `transformers`.
+    const REVISION: &str = "ed25f3a31f01632728cabb09d1542f84ab7b0056";
 
-    use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
-
-    const MAX_BYTES: u64 = 1 << 28;
-
-    let home = env::var_os("HF_HOME").map(PathBuf::from);
-    let home = home.or_else(|| Some(env::home_dir()?.join(".cache/huggingface")));
-    let folder = home
-        .ok_or("HF_HOME is not set")?
-        .join("whorls/dinov2-small");
-    let endpoint = env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
-    let agent = ureq::Agent::config_builder()
-        .tls_config(
-            TlsConfig::builder()
-                .provider(TlsProvider::NativeTls)
-                .root_certs(RootCerts::PlatformVerifier)
-                .build(),
-        )
-        .timeout_connect(Some(Duration::from_secs(30)))
-        .build()
-        .new_agent();
-    std::fs::create_dir_all(&folder)?;
-    for name in super::FILES
-        .into_iter()
-        .filter(|name| !folder.join(name).exists())
-    {
-        let url = format!(
-            "{}/facebook/dinov2-small/resolve/main/{name}",
-            endpoint.trim_end_matches('/')
-        );
-        let body = agent.get(url).call()?.into_body().into_with_config();
-        whorls_io::write_atomic(folder.join(name), &body.limit(MAX_BYTES).read_to_vec()?)?;
+    let offline = std::env::var("HF_HUB_OFFLINE")
+        .unwrap_or_default()
+        .to_lowercase();
+    let repository = hf_hub::HFClientSync::new()?.model("facebook", "dinov2-small");
+    let mut path = PathBuf::new();
+    for name in super::FILES {
+        let download = repository.download_file().filename(name).revision(REVISION);
+        path = download
+            .local_files_only(["1", "on", "yes", "true"].contains(&&*offline))
+            .send()?;
     }
-    Ok(folder)
+    path.pop();
+    Ok(path)
 }
 
 #[cfg(not(feature = "dinov2"))]

@@ -8,7 +8,8 @@ use std::path::Path;
 
 use ndarray::{Array1, Array2, Array4, ArrayView3, Axis, s};
 use whorls_nn::candle::{self, DType};
-use whorls_nn::{Arrays, Backend, Origin, Parameters, download};
+use whorls_nn::candle_nn::VarBuilder;
+use whorls_nn::{Backend, download};
 
 use self::bicubic::bicubic;
 use self::vit::{SIDE, Vit};
@@ -65,8 +66,8 @@ impl Dinov2 {
     /// As [`Self::from_folder`], with `facebook/dinov2-small` from the Hugging Face hub, or from
     /// `HF_ENDPOINT` if that is set. This needs the `dinov2` feature.
     ///
-    /// The first call downloads 88 MB to `whorls/dinov2-small` under `HF_HOME`, which by default is
-    /// `~/.cache/huggingface`.
+    /// The first call downloads 88 MB of one fixed revision into the hub's usual cache, unless
+    /// `HF_HUB_OFFLINE` is set.
     pub fn from_hub(reference: ArrayView3<f32>, backend: &Backend) -> Result<Self> {
         Self::from_folder(
             hub::fetch().map_err(|reason| SOURCE.error(None, reason))?,
@@ -112,19 +113,7 @@ fn read(folder: &Path, backend: &Backend) -> std::result::Result<Vit, Reason> {
             .ok_or_else(|| format!("there is no {name} in it"))
     });
     let config = serde_json::from_slice(&std::fs::read(config?)?)?;
-    let mut arrays = Arrays::new();
-    for (name, mut tensor) in candle::safetensors::load(weights?, &candle::Device::Cpu)? {
-        if name.ends_with(".weight") && tensor.rank() > 1 {
-            // PyTorch keeps the outputs first.
-            tensor = tensor.flatten_from(1)?.t()?.unsqueeze(0)?.unsqueeze(0)?;
-        }
-        arrays.insert(name, download(&tensor.to_dtype(DType::F32)?)?);
-    }
-    arrays.remove("embeddings.mask_token");
-    Ok(
-        Parameters::build(Origin::Stored(&arrays), backend, |builder| {
-            Vit::new(builder, config)
-        })?
-        .0,
-    )
+    let bytes = std::fs::read(weights?)?;
+    let weights = VarBuilder::from_buffered_safetensors(bytes, DType::F32, backend.device())?;
+    Ok(Vit::new(&weights, config, backend)?)
 }

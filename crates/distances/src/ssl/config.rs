@@ -1,6 +1,7 @@
 //! The sizes of an encoder, and how it is trained.
 
 use serde::{Deserialize, Serialize};
+use whorls_core::Error;
 use whorls_nn::{AdamW, Budget, NnError, Result};
 use whorls_spectral::Seed;
 
@@ -183,18 +184,18 @@ impl SslRecipe {
         }
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub(super) fn check(&self) -> crate::Result<()> {
         self.encoder.check()?;
         self.optimizer.check()?;
         self.budget.check()?;
         for weight in self.weights.in_order() {
-            NnError::check("the weight of a loss", weight, 0.0..=1e6)?;
+            Error::check("the weight of a loss", weight, 0.0..=1e6)?;
         }
-        NnError::check("the lead", self.lead, 1..=1 << 20)?;
-        NnError::check("the step of rolls", self.roll_step, 1..=32)?;
-        NnError::check("the unmasked share", self.unmasked, 0.0..=1.0)?;
+        Error::check("the lead", self.lead, 1..=1 << 20)?;
+        Error::check("the step of rolls", self.roll_step, 1..=32)?;
+        Error::check("the unmasked share", self.unmasked, 0.0..=1.0)?;
         if self.whole_examples() == 0 {
-            NnError::check(
+            Error::check(
                 "the neighbourhood weight without unmasked examples",
                 self.weights.neighbourhood,
                 0.0..=0.0,

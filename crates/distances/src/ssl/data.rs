@@ -4,7 +4,8 @@ use ndarray::{Array2, Array3, Array4, ArrayView2, ArrayView3, ArrayView4, Axis, 
 use rand::Rng;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rayon::prelude::*;
-use whorls_nn::{Dataset, NnError, Split, Stretch};
+use whorls_core::Error;
+use whorls_nn::{Dataset, Split, Stretch};
 use whorls_spectral::{Draw, Stream};
 
 use super::SslRecipe;
@@ -89,7 +90,7 @@ impl Examples {
     ) -> Result<()> {
         let Self { shape, recipe, .. } = *self;
         let most = BATCH_POINTS / (shape[0] * shape[1]);
-        NnError::check("the batch on this grid", recipe.batch, 2..=most)?;
+        Error::check("the batch on this grid", recipe.batch, 2..=most)?;
         let length = validation[0].dim().0;
         at_least(
             "the number of held-out frames in a row",

@@ -1,7 +1,8 @@
 //! The settings of a prior's training, and the record of one.
 
 use serde::{Deserialize, Serialize};
-use whorls_nn::{AdamW, Budget, NnError, Progress, UnetConfig};
+use whorls_core::Error;
+use whorls_nn::{AdamW, Budget, Progress, UnetConfig};
 use whorls_spectral::Seed;
 
 use super::Symmetries;
@@ -57,8 +58,11 @@ impl PriorRecipe {
     pub(super) fn check(&self) -> Result<()> {
         self.budget.check()?;
         self.optimizer.check()?;
-        NnError::check("the batch size", self.batch, GROUP..=1024)?;
-        NnError::check_multiple("the batch size", self.batch, GROUP)?;
+        Error::check("the batch size", self.batch, GROUP..=1024)?;
+        if !self.batch.is_multiple_of(GROUP) {
+            let allowed = format!("a multiple of {GROUP}");
+            return Err(Error::setting("the batch size", self.batch, allowed).into());
+        }
         Ok(())
     }
 }

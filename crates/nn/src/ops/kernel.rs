@@ -2,10 +2,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use candle_core::backend::BackendDevice;
-use candle_core::cpu_backend::CpuDevice;
 use candle_core::{
-    CpuStorage, CustomOp1, CustomOp2, CustomOp3, DType, Layout, Result, Shape, Tensor, bail,
+    CpuStorage, CustomOp1, CustomOp2, CustomOp3, Layout, Result, Shape, Tensor, bail,
 };
 
 #[cfg(feature = "cuda")]
@@ -112,18 +110,35 @@ impl<K> Op<K> {
         for (slice, (storage, layout)) in slices.iter_mut().zip(inputs) {
             *slice = &storage.as_slice()?[layout.start_offset()..][..layout.shape().elem_count()];
         }
-        let mut out = match K::OVERWRITES {
-            // SAFETY: the kernel writes each value before anything reads it.
-            true => unsafe { CpuDevice.alloc_uninit(&self.shape, DType::F32) },
-            false => CpuDevice.zeros_impl(&self.shape, DType::F32),
-        }?;
-        if let CpuStorage::F32(values) = &mut out {
-            self.kernel.cpu(slices, values)?;
-            let count = self.kernel.operations([slices[0].len(), values.len()]);
-            OPERATIONS.fetch_add(count as u64, Ordering::Relaxed);
-        }
-        Ok((out, self.shape.clone()))
+        let length = self.shape.elem_count();
+        let mut out = if K::OVERWRITES {
+            arbitrary(length)
+        } else {
+            vec![0.0; length]
+        };
+        self.kernel.cpu(slices, &mut out)?;
+        let count = self.kernel.operations([slices[0].len(), length]);
+        OPERATIONS.fetch_add(count as u64, Ordering::Relaxed);
+        Ok((CpuStorage::F32(out), self.shape.clone()))
     }
+}
+
+/// `length` values that are initialised, but to whatever the allocator left there, at no cost.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+fn arbitrary(length: usize) -> Vec<f32> {
+    let mut values = Vec::<f32>::with_capacity(length);
+    // SAFETY: the assembly is given the buffer and may write memory, so the compiler must take it
+    // to have stored the bytes that are there. Any bytes are a valid `f32`.
+    unsafe {
+        std::arch::asm!("/* {0} */", in(reg) values.as_mut_ptr(), options(nostack, preserves_flags));
+        values.set_len(length);
+    }
+    values
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+fn arbitrary(length: usize) -> Vec<f32> {
+    vec![0.0; length]
 }
 
 /// Selects candle's trait for `N` inputs.

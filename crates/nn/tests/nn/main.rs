@@ -4,6 +4,7 @@
 mod avx2;
 mod conv;
 mod data;
+mod forecaster;
 mod layers;
 mod networks;
 mod pointwise;

@@ -8,13 +8,13 @@ use whorls_nn::NnError;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ImportError {
-    /// The file cannot be opened, is damaged, or is of another format.
-    #[error("cannot read {} as a PyTorch zip checkpoint: {reason}", path.display())]
-    Unreadable {
+    /// The file, or a tensor in it, cannot be read.
+    #[error("cannot read {path:?} as a PyTorch checkpoint: {source}")]
+    File {
         /// The file.
         path: PathBuf,
         /// What was wrong with it.
-        reason: String,
+        source: whorls_nn::torch::TorchError,
     },
     /// The checkpoint has no weights under the key.
     #[error("the checkpoint has no dictionary of weights under `{key}`; its keys are {found:?}")]
@@ -24,17 +24,6 @@ pub enum ImportError {
         /// The keys that it has.
         found: Vec<String>,
     },
-    /// A tensor is complex, or holds something else than floats.
-    #[error("the tensor `{name}` is stored as {storage}, but must hold real floats")]
-    NotReal {
-        /// The tensor's name.
-        name: String,
-        /// PyTorch's name for its type.
-        storage: String,
-    },
-    /// An entry among the weights is not a tensor, or its values cannot be read.
-    #[error("the entry `{0}` of the checkpoint is not a tensor, or is damaged")]
-    BadTensor(String),
     /// A tensor has another number of axes than its layer.
     #[error("the tensor `{name}` has shape {found:?}, but its layer needs {axes} axes")]
     WrongRank {

@@ -1,6 +1,7 @@
 //! Checkpoints written by PyTorch.
 
 use ndarray::{ArrayD, array};
+use whorls_nn::torch::TorchError;
 use whorls_nn::{Backend, Origin, Parameters, Result};
 use whorls_papers::{Fno, ImportError, PaperUnetConfig, import_fno, import_unet, read_checkpoint};
 
@@ -75,12 +76,53 @@ fn half_floats_are_read_and_other_entries_are_named() {
     let read = |key| read_checkpoint(&fixture("fno.pt"), key);
     assert_eq!(read("half").unwrap()["half"], array![1.5, -2.0].into_dyn());
     assert!(
-        matches!(read("complex"), Err(ImportError::NotReal { name, .. }) if name == "blocks.1.spectral.weight_pos_real")
+        matches!(read("complex"), Err(ImportError::File { source: TorchError::NotReal { name, .. }, .. }) if name == "blocks.1.spectral.weight_pos_real")
     );
-    assert!(matches!(read("optimizer"), Err(ImportError::BadTensor(_))));
+    assert!(matches!(
+        read("optimizer"),
+        Err(ImportError::File {
+            source: TorchError::BadTensor(_),
+            ..
+        })
+    ));
     assert!(
         matches!(read("ema"), Err(ImportError::MissingKey { found, .. }) if found.contains(&"model".into()))
     );
+}
+
+#[test]
+fn wrapped_modules_shared_dictionaries_and_every_format_give_the_same_weights() {
+    let expected = whorls_nn::Arrays::from([
+        (
+            "0.weight".into(),
+            array![[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]].into_dyn(),
+        ),
+        ("0.bias".into(), array![7.0, 8.0].into_dyn()),
+    ]);
+    for file in ["protocol2.pt", "protocol4.pt", "protocol5.pt", "legacy.pt"] {
+        for key in ["model", "again", "parallel", "compiled", "both"] {
+            let found = read_checkpoint(&fixture(file), key).unwrap();
+            assert_eq!(found, expected, "{key} of {file}");
+        }
+    }
+}
+
+/// The older format has no checksums, so this damage reaches the pickle's reader.
+#[test]
+fn a_damaged_pickle_is_a_one_line_error_or_is_read() -> std::io::Result<()> {
+    let (bytes, folder) = (std::fs::read(fixture("legacy.pt"))?, tempfile::tempdir()?);
+    let path = folder.path().join("damaged.pt");
+    for index in 0..bytes.len() {
+        let mut flipped = bytes.clone();
+        flipped[index] ^= 1 << (index % 8);
+        std::fs::write(&path, flipped)?;
+        if let Err(error) = read_checkpoint(&path, "model") {
+            assert!(!error.to_string().contains(char::is_control));
+        }
+        std::fs::write(&path, &bytes[..index])?;
+        assert!(read_checkpoint(&path, "model").is_err());
+    }
+    Ok(())
 }
 
 #[test]
