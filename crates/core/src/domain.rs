@@ -102,6 +102,9 @@ impl Domain {
     }
 
     /// Puts `value` on the land in every channel of `frame`, `[channel, y, x]`.
+    ///
+    /// # Panics
+    /// If there is land, and the frame is not on this domain.
     pub fn fill_land(&self, frame: &mut ArrayRef<f32, Ix3>, value: f32) {
         if let Some(land) = &self.land {
             frame.zip_mut_with(land, |x, &land| *x = if land { value } else { *x });
@@ -116,27 +119,18 @@ impl Domain {
     /// A periodic grid that holds the domain in its first rows and columns. Each bounded axis of
     /// `n` points gets at least `margin(n)` more, up to a multiple of `unit` that transforms quickly.
     pub fn embedding(&self, margin: impl Fn(usize) -> usize, unit: usize) -> Result<Grid> {
-        let is_smooth = |&n: &usize| {
-            let divided = |n: usize, p: usize| {
-                std::iter::successors(Some(n), move |n| n.is_multiple_of(p).then(|| n / p))
-            };
-            [2, 3, 5, 7]
-                .into_iter()
-                .fold(n, |n, p| divided(n, p).last().unwrap_or(n))
-                == 1
+        Error::check("the unit of an embedding's size", unit, 1..=Grid::MAX_SIDE)?;
+        let side = |axis: Axis| {
+            if axis.periodic || axis.points == 1 {
+                return Ok(axis.points);
+            }
+            let least = axis.points.saturating_add(margin(axis.points));
+            Error::check("the side of an embedding", least, 1..=Grid::MAX_SIDE)?;
+            let units = (least.div_ceil(unit)..).find(|&units| is_smooth(units));
+            Ok(unit * units.expect("there is a power of two above any size"))
         };
-        self.grid_of(self.axes.map(
-            |Axis {
-                 points, periodic, ..
-             }| {
-                let least = (points + margin(points)).next_multiple_of(unit);
-                let mut sizes = (least..).step_by(unit);
-                match periodic || points == 1 {
-                    true => points,
-                    false => sizes.find(is_smooth).unwrap_or(least),
-                }
-            },
-        ))
+        let [y, x]: [Result<usize>; 2] = self.axes.map(side);
+        self.grid_of([y?, x?])
     }
 
     fn grid_of(&self, [ny, nx]: [usize; 2]) -> Result<Grid> {
@@ -144,6 +138,16 @@ impl Domain {
         let cell = TAU / height.max(nx as f64);
         Ok(Grid::new(ny, nx)?.with_lengths(cell * height, cell * nx as f64)?)
     }
+}
+
+/// Whether `n > 0` has no prime factor above 7, so that it transforms quickly.
+fn is_smooth(mut n: usize) -> bool {
+    for prime in [2, 3, 5, 7] {
+        while n.is_multiple_of(prime) {
+            n /= prime;
+        }
+    }
+    n == 1
 }
 
 /// The torus of a periodic grid.

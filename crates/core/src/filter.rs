@@ -61,6 +61,7 @@ impl<F: Forecaster, A: Analysis> Filter<F, A> {
         (self.analysis).background(&mut self.forecaster, &mut background, span, observations)?;
         Error::check_shape("the forecast", background.shape(), self.states.shape())?;
         let update = self.analysis.update(background, time, observations)?;
+        Error::check_shape("the analysis", update.states.shape(), self.states.shape())?;
         if !update.states.fold(true, |finite, x| finite & x.is_finite()) {
             return Err(Error::Diverged { trajectory, frame });
         }

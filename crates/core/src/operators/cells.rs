@@ -9,6 +9,9 @@ use crate::{Axis, Domain, Error, ObservationOperator, Result};
 /// For each observed row or column, the rows or columns of the field that it sums, with weights.
 type Weights = Vec<Vec<(usize, f32)>>;
 
+/// A length, in grid points, that is only the rounding of a cell's edge.
+const SLIVER: f64 = 1e-9;
+
 /// Samples or cell means on a grid whose rows and columns lie anywhere: `H = H_y ⊗ H_x`.
 #[derive(Debug, Clone)]
 pub struct Cells {
@@ -20,59 +23,80 @@ pub struct Cells {
 impl Cells {
     /// Linear interpolation to the rows and columns at `centres`, `[y, x]` in grid points.
     pub fn samples(domain: &Domain, centres: [Vec<f64>; 2]) -> Result<Self> {
-        Self::new(domain, centres, |_, _| 0.0)
+        Self::new(domain, centres, |axis, centres| {
+            Ok(centres.iter().map(|&centre| sample(axis, centre)).collect())
+        })
     }
 
-    /// The mean over the cell around each of `centres`, which reaches halfway to the next. An only
-    /// row or column covers its axis.
+    /// The mean over the cell around each of `centres`, which reaches halfway to the next. They
+    /// rise or fall, evenly or not, and may wrap around a periodic axis. An only row or column
+    /// covers its axis.
     pub fn means(domain: &Domain, centres: [Vec<f64>; 2]) -> Result<Self> {
-        Self::new(domain, centres, |axis, centres| match centres {
-            [first, .., last] => (last - first).abs() / (centres.len() - 1) as f64,
-            _ => axis.points as f64,
-        })
+        Self::new(domain, centres, means)
     }
 
     fn new(
         domain: &Domain,
         centres: [Vec<f64>; 2],
-        width: impl Fn(Axis, &[f64]) -> f64,
+        weights: fn(Axis, &[f64]) -> Result<Weights>,
     ) -> Result<Self> {
         centres
             .iter()
             .flatten()
             .copied()
             .try_for_each(check_place)?;
-        let weights = [0, 1].map(|i| {
-            let axis = domain.axes()[i];
-            let width = width(axis, &centres[i]).min(axis.points as f64);
-            centres[i]
-                .iter()
-                .map(|&centre| cell(axis, centre, width))
-                .collect()
-        });
+        let [rows, columns] = [0, 1].map(|i| weights(domain.axes()[i], &centres[i]));
         Ok(Self {
             shape: domain.shape(),
             centres,
-            weights,
+            weights: [rows?, columns?],
         })
     }
 }
 
-/// The share of each grid point in the mean over a cell. One that is no wider than the grid's own
-/// is a sample.
-fn cell(axis: Axis, centre: f64, width: f64) -> Vec<(usize, f32)> {
-    if width <= 1.0 {
-        return neighbours(axis, centre)
-            .into_iter()
-            .filter(|&(_, weight)| weight > 0.0)
-            .collect();
+/// The share of each grid point in the value at `centre`.
+fn sample(axis: Axis, centre: f64) -> Vec<(usize, f32)> {
+    let weights = neighbours(axis, centre).into_iter();
+    weights.filter(|&(_, weight)| weight > 0.0).collect()
+}
+
+/// The weights of the cells around `centres`. A cell no wider than the grid's own is a sample.
+fn means(axis: Axis, centres: &[f64]) -> Result<Weights> {
+    let length = axis.points as f64;
+    let step = |pair: &[f64]| match pair[1] - pair[0] {
+        step if axis.periodic && step.abs() > length / 2.0 => {
+            step - length * (step / length).round()
+        }
+        step => step.clamp(-length, length),
+    };
+    let steps: Vec<_> = centres.windows(2).map(step).collect();
+    if let Some(turn) = steps.windows(2).position(|pair| pair[0] * pair[1] < 0.0) {
+        let allowed = "between those of its neighbours; sort the rows and columns";
+        return Err(Error::setting(
+            "the centre of a cell",
+            centres[turn + 1],
+            allowed,
+        ));
     }
-    // Grid point i covers i − ½ to i + ½.
-    let (start, end) = (centre + 0.5 - width / 2.0, centre + 0.5 + width / 2.0);
-    let overlap = |i: i64| end.min(i as f64 + 1.0) - start.max(i as f64);
-    let points = start.floor() as i64..end.ceil() as i64;
-    points
-        .map(|i| (axis.point(i), (overlap(i) / width) as f32))
+    let cell = |(i, &centre): (usize, &f64)| {
+        // The outermost cells reach as far outwards as inwards.
+        let before = steps.get(i.saturating_sub(1)).unwrap_or(&length);
+        let after = steps.get(i).unwrap_or(before);
+        let edges = [centre - before / 2.0, centre + after / 2.0];
+        match (edges[1] - edges[0]).abs() <= 1.0 + SLIVER {
+            true => sample(axis, centre),
+            false => mean_between(axis, edges[0].min(edges[1]), edges[0].max(edges[1])),
+        }
+    };
+    Ok(centres.iter().enumerate().map(cell).collect())
+}
+
+/// The share of each grid point in the mean from `start` to `end`. Point `i` covers `i − ½` to `i + ½`.
+fn mean_between(axis: Axis, start: f64, end: f64) -> Vec<(usize, f32)> {
+    let overlap = |i: i64| end.min(i as f64 + 0.5) - start.max(i as f64 - 0.5);
+    (start.round() as i64..=end.round() as i64)
+        .filter(|&i| overlap(i) > SLIVER)
+        .map(|i| (axis.point(i), (overlap(i) / (end - start)) as f32))
         .collect()
 }
 

@@ -6,8 +6,8 @@ use ndarray::{Array2, ArrayView2, ArrayView3, ArrayViewMut3};
 use whorls_spectral::{Complex, Filter, Grid, Mode, Resampler};
 
 use super::Operator;
-use crate::Result;
 use crate::missing::mean_present;
+use crate::{Error, Result};
 
 /// Interpolates from the places that an operator's values belong to.
 pub struct Lift {
@@ -37,8 +37,11 @@ impl Lift {
         values: ArrayView3<f32>,
         mut out: ArrayViewMut3<f32>,
     ) -> Result<()> {
+        Error::check_channels(values.dim().0, out.dim().0)?;
         for (mut field, values) in out.outer_iter_mut().zip(values.outer_iter()) {
-            field.assign(&self.apply(values)?);
+            let lifted = self.apply(values)?;
+            Error::check_shape("the lifted field", field.shape(), lifted.shape())?;
+            field.assign(&lifted);
         }
         Ok(())
     }

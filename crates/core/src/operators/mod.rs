@@ -55,7 +55,14 @@ forward!(Box<H>, &mut H);
 
 /// Refuses a `place` that is not a number, or that is too far away for an index.
 fn check_place(place: f64) -> Result<()> {
-    Error::check("the place of an observation", place, -1e9..=1e9)
+    match place.abs() <= 1e9 {
+        true => Ok(()),
+        false => Err(Error::setting(
+            "the place of an observation",
+            format!("{place:e}"),
+            "within 1e9 grid points of the origin",
+        )),
+    }
 }
 
 /// The places of a grid whose rows and columns lie at `y` and `x`.

@@ -46,7 +46,14 @@ impl ObservationOperator for Points {
     fn apply(&mut self, field: ArrayView2<f32>) -> Result<Array2<f32>> {
         Error::check_shape("the field", field.shape(), &self.shape)?;
         let term = |&([y, x], weight): &([u32; 2], f32)| weight * field[[y as usize, x as usize]];
-        let value = |(_, i): (usize, usize)| self.corners[i].iter().map(term).sum();
+        // A corner without weight may be NaN, as beside a station on the coast.
+        let value = |(_, i): (usize, usize)| {
+            self.corners[i]
+                .iter()
+                .filter(|(_, weight)| *weight > 0.0)
+                .map(term)
+                .sum()
+        };
         Ok(Array2::from_shape_fn((1, self.places.len()), value))
     }
 
