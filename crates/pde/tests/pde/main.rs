@@ -4,6 +4,7 @@ mod burgers;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod equation;
+mod own;
 mod qg;
 mod safety;
 mod simulation;
