@@ -32,7 +32,7 @@ pub struct Tuning {
 impl Tuning {
     /// For two-dimensional turbulence. Tuned on the Kraichnan flow, from 32×32 to 256×256.
     pub const TURBULENCE: Self = Self {
-        forced_share: 0.5,
+        forced_share: 0.55,
         half_width: 1.5,
         observation_error: 0.7,
         reach: 1.35,
