@@ -60,7 +60,8 @@ pub use description::{
 };
 pub use error::{Cause, IoError, Result};
 pub use georeference::{
-    Georeference, MatchError, ObservationFiles, Periods, Readings, is_fill_value,
+    Conversion, Correspondence, Georeference, Mask, MatchError, ObservationFiles, Periods,
+    Readings, drop_fill_values,
 };
 pub use layout::{FrameIndex, Layout};
 pub use reader::{FieldReader, read_fields, read_masks};

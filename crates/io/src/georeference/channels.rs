@@ -150,6 +150,23 @@ pub(crate) fn pair(
     }
 }
 
+/// The channel of `own` for every one of the `reference`. If there are as many, variables whose
+/// names do not match are paired in order.
+pub(crate) fn pair_all(own: &[Channel], reference: &[Channel]) -> Result<Vec<usize>, MatchError> {
+    let found = pair(own, reference).unwrap_or_else(|_| vec![None; reference.len()]);
+    let has_levels = |all: &[Channel]| all.iter().any(|channel| channel.level.is_some());
+    let is_in_order = own.len() == reference.len() && !(has_levels(own) && has_levels(reference));
+    let mut unused = (0..own.len()).filter(|&index| is_in_order && !found.contains(&Some(index)));
+    let all: Option<Vec<_>> = found
+        .iter()
+        .map(|found| found.or_else(|| unused.next()))
+        .collect();
+    all.ok_or_else(|| MatchError::Variables {
+        found: spell(own),
+        expected: spell(reference),
+    })
+}
+
 /// By the coordinates of the levels, or by position if there are as many.
 fn by_level(own: &[Channel], reference: &[Channel]) -> Vec<Option<usize>> {
     let has_levels = |all: &[Channel]| {

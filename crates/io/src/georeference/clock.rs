@@ -178,17 +178,19 @@ impl Clock {
     /// The largest distance of ascending `times` from their frames, in steps, and whose it is.
     fn misfit(&self, times: &[f64]) -> (f64, f64) {
         let mut worst = (0.0, times[0]);
-        let mut previous = None;
+        let mut previous: Option<f64> = None;
         for &time in times {
             let position = self.position(time);
-            let frame = nearest(position);
-            let is_own = position.is_finite() && previous.replace(frame) != Some(frame);
-            let misfit = if is_own {
-                (position - frame as f64).abs()
-            } else {
-                1.0
+            let off = |steps: f64| (steps - steps.round()).abs();
+            let misfit = match previous.replace(position) {
+                _ if !position.is_finite() => 1.0,
+                Some(before) if nearest(before) == nearest(position) => 1.0,
+                // A change of phase would otherwise pass for a slightly longer step.
+                Some(before) => off(position).max(off(position - before)),
+                None => off(position),
             };
-            if misfit > worst.0 {
+            // Of those that only rounding parts, the first.
+            if misfit > worst.0 * (1.0 + 1e-6) {
                 worst = (misfit, time);
             }
         }

@@ -63,6 +63,22 @@ pub enum MatchError {
     #[error("it has {found}, where {expected} is expected; give both the same")]
     Count { found: String, expected: String },
     #[error(
+        "its {axis} axis has length {found}, where {expected} is expected; give both the same, or coordinates to match by"
+    )]
+    Length {
+        axis: &'static str,
+        found: usize,
+        expected: usize,
+    },
+    #[error(
+        "its {things} ({found}) include none of the other file's ({expected}); check that the two belong together"
+    )]
+    Disjoint {
+        things: &'static str,
+        found: String,
+        expected: String,
+    },
+    #[error(
         "it holds more than {limit} {things}, which is the limit; thin it, or split it by time"
     )]
     TooMany { things: &'static str, limit: usize },

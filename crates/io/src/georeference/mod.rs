@@ -3,9 +3,11 @@
 pub(crate) mod calendar;
 pub(crate) mod channels;
 mod clock;
+mod correspondence;
 pub(crate) mod dates;
 pub(crate) mod error;
-mod fill;
+pub(crate) mod fill;
+mod mask;
 mod observations;
 pub(crate) mod ruler;
 pub(crate) mod target;
@@ -18,12 +20,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Attribute, Attributes, Axis, Description, Dimension, Layout, Variable};
 use clock::{Clock, nearest};
-use units::Conversion;
 
 pub use clock::Periods;
+pub use correspondence::Correspondence;
 pub use error::MatchError;
-pub use fill::is_fill_value;
+pub use fill::drop_fill_values;
+pub use mask::Mask;
 pub use observations::{ObservationFiles, Readings};
+pub use units::Conversion;
 
 /// What an archive says of its variables, its grid and its clock. A model keeps it, to match
 /// observations with and to describe its estimates.

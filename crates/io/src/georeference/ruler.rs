@@ -2,8 +2,8 @@
 
 use super::MatchError;
 use super::units::{Conversion, stated};
-use crate::Dimension;
 use crate::description::text;
+use crate::{Axis, Description, Dimension};
 
 /// The degrees of longitude round the globe.
 pub(crate) const TURN: f64 = 360.0;
@@ -74,6 +74,35 @@ impl Dimension {
         self.is_longitude() && self.spacing().is_some_and(closes)
     }
 
+    /// The area of each row of cells on a sphere, relative to the mean, if these are latitudes.
+    fn areas(&self) -> Option<Vec<f64>> {
+        let latitudes = self
+            .coordinates
+            .as_ref()
+            .filter(|all| all.len() > 1 && self.is_latitude())?;
+        let last = latitudes.len() - 1;
+        // The edges of a cell lie half-way to its neighbours, and not beyond a pole.
+        let edge = |index: usize| match index {
+            0 => 1.5 * latitudes[0] - 0.5 * latitudes[1],
+            _ if index > last => 1.5 * latitudes[last] - 0.5 * latitudes[last - 1],
+            _ => (latitudes[index - 1] + latitudes[index]) / 2.0,
+        };
+        let height = |index| {
+            edge(index)
+                .clamp(-TURN / 4.0, TURN / 4.0)
+                .to_radians()
+                .sin()
+        };
+        let areas: Vec<_> = (0..=last)
+            .map(|row| (height(row + 1) - height(row)).abs())
+            .collect();
+        let mean = areas.iter().sum::<f64>() / areas.len() as f64;
+        areas
+            .iter()
+            .all(|area| area.is_normal())
+            .then(|| areas.iter().map(|area| area / mean).collect())
+    }
+
     /// Its name and extent, as a message shows them.
     pub(crate) fn extent(&self) -> String {
         match self.coordinates.as_deref() {
@@ -89,6 +118,13 @@ impl Dimension {
     fn spatial_units(&self) -> Option<&str> {
         let is_angle = self.is_longitude() || self.is_latitude();
         stated(self.units()).or(is_angle.then_some("degrees"))
+    }
+}
+
+impl Description {
+    /// The area of a cell in each row, relative to the mean, if y holds latitudes.
+    pub fn row_areas(&self) -> Option<Vec<f64>> {
+        self.dimensions.get(&Axis::Y)?.areas()
     }
 }
 
@@ -122,6 +158,8 @@ pub(crate) struct Ruler {
 pub(crate) struct Placed {
     pub(crate) stored: Vec<usize>,
     pub(crate) places: Vec<f64>,
+    /// How many lie in the domain, with one that repeats another.
+    pub(crate) inside: usize,
 }
 
 impl Ruler {
@@ -245,6 +283,10 @@ impl Ruler {
             });
         }
         let (stored, places) = inside.into_iter().unzip();
-        Ok(Placed { stored, places })
+        Ok(Placed {
+            stored,
+            places,
+            inside: count,
+        })
     }
 }

@@ -38,15 +38,18 @@ const KNOWN: &[(&str, f64, &str)] = &[
     ("psu pss-78 1e-3 0.001", 1.0, "salinity"),
 ];
 
-/// `to = factor · from + offset`.
+/// A change of units: `to = factor · from + offset`.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Conversion {
-    pub(crate) factor: f64,
-    pub(crate) offset: f64,
+pub struct Conversion {
+    /// The size of the old unit in the new. It alone converts a difference or a spread.
+    pub factor: f64,
+    /// The old zero in the new units.
+    pub offset: f64,
 }
 
 impl Conversion {
-    pub(crate) const NONE: Self = Self {
+    /// No change.
+    pub const NONE: Self = Self {
         factor: 1.0,
         offset: 0.0,
     };
@@ -87,7 +90,8 @@ impl Conversion {
         })
     }
 
-    pub(crate) fn apply(self, value: f64) -> f64 {
+    /// A value in the new units.
+    pub fn apply(self, value: f64) -> f64 {
         self.factor * value + self.offset
     }
 }

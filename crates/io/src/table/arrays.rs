@@ -180,8 +180,13 @@ impl Broadcast {
             .rev()
             .filter(|&(_, &n)| n != 1)
         {
+            // HDF5 names no axis of the array that holds a dimension's coordinates.
+            let is_named =
+                |other: Option<&str>| other == name.as_deref() || other == Some(&array.name);
             let is_it = |&axis: &usize| {
-                whole.dimensions[axis] == *name && whole.shape[axis] == length && steps[axis] == 0
+                is_named(whole.dimensions[axis].as_deref())
+                    && whole.shape[axis] == length
+                    && steps[axis] == 0
             };
             let Some(axis) = (0..steps.len()).rev().find(is_it) else {
                 let spell = |array: &Array| format!("{:?} of shape {:?}", array.name, array.shape);

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use super::columns::{Columns, Heading};
 use super::{MAX_ROWS, MAX_VALUES, Point, Table};
+use crate::georeference::fill::is_fill_value;
 use crate::georeference::ruler::Ruler;
 use crate::georeference::target::{Purpose, Target};
 use crate::georeference::units::Conversion;
-use crate::{Dimension, MatchError, Variable, is_fill_value};
+use crate::{Dimension, MatchError, Variable};
 
 /// Where and when the values of a row are.
 #[derive(Debug, Clone, Copy)]
@@ -153,9 +154,8 @@ impl Builder {
             });
         }
         let index = |axis: usize| match &self.rulers[axis] {
-            Some(_) if is_missing(row.coordinates[axis]) && row.coordinates[axis].abs() > 1e9 => {
-                None
-            }
+            // A huge longitude is a marker, and would wrap to anywhere.
+            Some(_) if row.coordinates[axis].abs() > 1e19 => None,
             Some(ruler) => Some(ruler.index(row.coordinates[axis])? as f32),
             None => Some(0.0),
         };

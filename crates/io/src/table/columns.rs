@@ -94,7 +94,11 @@ pub(super) fn find_axis(headings: &[Heading], axis: usize, target: &Target) -> O
             own.is_longitude()
         }
     };
-    let find = |is_it: &dyn Fn(&Heading) -> bool| headings.iter().position(is_it);
+    // The shortest name, so that `lat` wins over `lat_error` wherever they stand.
+    let find = |is_it: &dyn Fn(&Heading) -> bool| {
+        let columns = (0..headings.len()).filter(|&column| is_it(&headings[column]));
+        columns.min_by_key(|&column| headings[column].variable.name.len())
+    };
     let named = find(&|own| !reference.name.is_empty() && own.key() == key(&reference.name));
     let angle = find(&|own| is_angle(&own.dimension()));
     let words = ["y yc northing", "x xc easting"][axis];
@@ -213,10 +217,12 @@ impl Columns {
                 return Err(no_axis(headings, axis, target));
             }
         }
-        let candidates: Vec<_> = free
+        let mut candidates: Vec<_> = free
             .columns()
             .filter(|&column| target.admits(&headings[column].variable.name))
             .collect();
+        // Neighbours of one name would pass for levels. Claiming the first refuses them.
+        candidates.dedup_by_key(|column| &headings[*column].variable.name);
         let own = |column: &usize| Channel::new(headings[*column].variable.clone());
         let mut values = Vec::new();
         for (channel, found) in channels::by_name(

@@ -12,6 +12,9 @@ const SEPARATORS: [u8; 5] = *b",;\t| ";
 /// The most lines above the header.
 const MAX_TITLE_LINES: usize = 1000;
 
+/// The rows under a header among which data must begin, after units and empty rows.
+const ROWS_BELOW: usize = 3;
+
 /// The most columns in a table.
 const MAX_COLUMNS: usize = 1 << 10;
 
@@ -28,7 +31,7 @@ pub(super) struct Header {
 
 impl Header {
     /// The first line in the `start` of a file that names columns for y and x, and has as many
-    /// cells as the line below, or else the first that names them.
+    /// cells as the data below, or else the first that names them.
     pub(super) fn find(start: &[u8], target: &Target) -> Result<Self, MatchError> {
         let newline = if start.contains(&b'\n') { b'\n' } else { b'\r' };
         let mut end = 0;
@@ -61,9 +64,15 @@ impl Header {
                 };
                 if header.missing_axis(target).is_none() {
                     // A title can name the axes too, but no numbers stand under it.
-                    let below = first_record(&start[end..], separator);
-                    let has_number = below.iter().any(|cell| cell.iter().any(u8::is_ascii_digit));
-                    if separator != b' ' && below.len() == header.cells.len() && has_number {
+                    let is_data = |row: ByteRecord| {
+                        row.len() == header.cells.len()
+                            && row.as_slice().iter().any(u8::is_ascii_digit)
+                    };
+                    let mut below = reader(&start[end..], separator)
+                        .into_byte_records()
+                        .flatten()
+                        .take(ROWS_BELOW);
+                    if separator != b' ' && below.any(is_data) {
                         return Ok(header);
                     }
                     if named

@@ -10,7 +10,7 @@ use crate::georeference::channels::{self, Channel};
 use crate::georeference::ruler::Placed;
 use crate::georeference::target::{Purpose, Target};
 use crate::georeference::units::Conversion;
-use crate::georeference::{MatchError, is_fill_value};
+use crate::georeference::{MatchError, drop_fill_values};
 use crate::select::short;
 use crate::{Attributes, Axis, Description, FieldReader, FrameIndex, Layout, Selection, Variable};
 
@@ -131,11 +131,7 @@ impl Grid {
     /// The values that are cut off, gaps among them.
     pub(super) fn outside(&self) -> u64 {
         let Layout { frames, ny, nx, .. } = self.layout;
-        let kept = |axis: usize, all| {
-            self.axes[axis]
-                .as_ref()
-                .map_or(all, |placed| placed.stored.len())
-        };
+        let kept = |axis: usize, all| self.axes[axis].as_ref().map_or(all, |placed| placed.inside);
         let fields = self.layout.trajectory_count() * frames * self.channels.len();
         (ny * nx - kept(0, ny) * kept(1, nx)) as u64 * fields as u64
     }
@@ -153,13 +149,14 @@ impl Grid {
                 channel: matched.stored,
                 ..index
             })?;
+            values.as_slice_mut().map(drop_fill_values);
             for (axis, placed) in self.axes.iter().enumerate() {
                 if let Some(placed) = placed {
                     values = values.select(ndarray::Axis(axis), &placed.stored);
                 }
             }
             let convert = |value: f32| match self.purpose {
-                _ if value.is_nan() || is_fill_value(value) => f32::NAN,
+                _ if value.is_nan() => f32::NAN,
                 Purpose::Values => matched.conversion.apply(value.into()) as f32,
                 Purpose::Places => 0.0,
             };

@@ -17,6 +17,7 @@ use crate::description::text;
 use crate::table::Table;
 use crate::{Dimension, FrameIndex, Selection, Variable};
 use grid::Grid;
+pub(crate) use runs::labels;
 
 /// What one file holds of one channel in one frame, in the reference's units.
 ///
