@@ -1,64 +1,53 @@
 //! The mean and the spread of the truth, which make scores independent of its units.
 
 use ndarray::ArrayView2;
-use rayon::prelude::*;
-use whorls_io::{FieldReader, FrameIndex};
 
-use crate::evaluate::batches;
+use crate::Ssim;
+use crate::area::Areas;
 use crate::known::known;
-use crate::{Result, Ssim};
 
-/// The moments of one channel of the truth, over the points at which it is known.
+/// The moments of one channel of the truth, over the points that are scored.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Climate {
-    pub(crate) known: u64,
-    pub(crate) missing: u64,
+    /// The sum of the points' areas.
+    weight: f64,
     mean: f64,
-    /// The sum of squared deviations from the mean.
+    /// The weighted sum of squared deviations from the mean.
     scatter: f64,
 }
 
 impl Climate {
-    /// That of a `channel`, from `first_frame` of each trajectory on.
-    pub(crate) fn measure(truth: &FieldReader, channel: usize, first_frame: usize) -> Result<Self> {
-        let mut whole = Self::default();
-        for batch in batches(truth.layout(), first_frame) {
-            let measure = |&index| {
-                Ok(Self::of(
-                    truth.read(FrameIndex { channel, ..index })?.view(),
-                ))
-            };
-            for frame in batch.par_iter().map(measure).collect::<Vec<Result<_>>>() {
-                whole = whole.merge(frame?);
+    pub(crate) fn of(field: ArrayView2<f32>, areas: &Areas) -> Self {
+        let strips = areas.strips().map(|strip| {
+            let values = known(strip.of(field), strip.of(field)).mapv(f64::from);
+            let mean = values.mean().unwrap_or_default();
+            Self {
+                weight: strip.weight * values.len() as f64,
+                mean,
+                scatter: strip.weight * values.mapv_into(|value| (value - mean).powi(2)).sum(),
             }
-        }
-        Ok(whole)
+        });
+        strips.fold(Self::default(), Self::merge)
     }
 
-    fn of(field: ArrayView2<f32>) -> Self {
-        let values = known(field, field).mapv(f64::from);
-        let mean = values.mean().unwrap_or_default();
+    /// The pairwise update of Chan, Golub and LeVeque (1979).
+    pub(crate) fn merge(self, other: Self) -> Self {
+        let weight = self.weight + other.weight;
+        let step = other.mean - self.mean;
+        let share = if weight > 0.0 {
+            other.weight / weight
+        } else {
+            0.0
+        };
         Self {
-            known: values.len() as u64,
-            missing: (field.len() - values.len()) as u64,
-            mean,
-            scatter: values.mapv_into(|value| (value - mean).powi(2)).sum(),
-        }
-    }
-
-    fn merge(self, other: Self) -> Self {
-        let (known, step) = (self.known + other.known, other.mean - self.mean);
-        let share = other.known as f64 / known.max(1) as f64;
-        Self {
-            known,
-            missing: self.missing + other.missing,
+            weight,
             mean: self.mean + share * step,
-            scatter: self.scatter + other.scatter + self.known as f64 * share * step * step,
+            scatter: self.scatter + other.scatter + self.weight * share * step * step,
         }
     }
 
     pub(crate) fn standard_deviation(&self) -> f64 {
-        (self.scatter / self.known as f64).sqrt()
+        (self.scatter / self.weight).sqrt()
     }
 
     /// The index of fields that are standardised by the truth. A constant truth has no scale, and gets 1.

@@ -7,6 +7,7 @@ use serde::Serialize;
 use whorls_spectral::{Grid, ShellSpectra};
 
 use crate::Result;
+use crate::area::Areas;
 use crate::fields::Fields;
 use crate::known::{has_gaps, known};
 use crate::scoreboard::Moments;
@@ -62,51 +63,74 @@ impl Examiner {
     }
 
     /// For fields on the grid.
-    pub fn examine(&mut self, fields: &Fields) -> Result<FrameDiagnostics> {
+    pub fn examine(&mut self, fields: &Fields, areas: &Areas) -> Result<FrameDiagnostics> {
         let (estimate, truth) = (fields.estimate.view(), fields.truth.view());
         let (mut power, is_whole) = (Vec::new(), !has_gaps(truth));
         if is_whole {
-            let error = Zip::from(estimate)
+            let mut error = Zip::from(estimate)
                 .and(truth)
                 .map_collect(|&x, &y| f64::from(x) - f64::from(y));
+            // So that the squares sum to the weighted mean square.
+            for (row, mut errors) in error.rows_mut().into_iter().enumerate() {
+                errors *= areas.of_row(row).sqrt();
+            }
             power = self.shells.power(error.view())?;
         }
-        let members: Vec<_> = fields
-            .members
-            .iter()
-            .map(|member| known(member.view(), truth))
-            .collect();
-        let members: Vec<_> = members.iter().map(|member| member.view()).collect();
+        let mut counts = Vec::new();
+        for strip in areas.strips().filter(|_| !fields.members.is_empty()) {
+            let truth = strip.of(truth);
+            let members = fields
+                .members
+                .iter()
+                .map(|member| known(strip.of(member.view()), truth));
+            let members: Vec<_> = members.collect();
+            let members: Vec<_> = members.iter().map(|member| member.view()).collect();
+            let ranks = ranks(&members, known(truth, truth).view());
+            accumulate(
+                &mut counts,
+                &ranks
+                    .iter()
+                    .map(|count| strip.weight * count)
+                    .collect::<Vec<_>>(),
+            );
+        }
         let previous = self
             .previous
             .replace([estimate.to_owned(), truth.to_owned()]);
         Ok(FrameDiagnostics {
             power,
-            displacements: previous.and_then(|before| displacements(&before, [estimate, truth])),
+            displacements: previous
+                .and_then(|before| displacements(&before, [estimate, truth], areas)),
             shock_error: (is_whole && truth.nrows() == 1)
                 .then(|| shock_error(estimate.row(0), truth.row(0))),
-            ranks: if members.is_empty() {
-                Vec::new()
-            } else {
-                ranks(&members, known(truth, truth).view())
-            },
+            ranks: counts,
         })
     }
 }
 
 /// How far the estimate and the truth moved, over the points at which the truth is known both times.
-fn displacements(before: &[Array2<f32>; 2], after: [ArrayView2<f32>; 2]) -> Option<[f64; 2]> {
-    let (mut squares, mut any) = ([0.0; 2], false);
-    Zip::from(&before[0])
-        .and(after[0])
-        .and(&before[1])
-        .and(after[1])
-        .for_each(|&x0, &x1, &y0, &y1| {
-            let steps = [f64::from(x1) - f64::from(x0), f64::from(y1) - f64::from(y0)];
-            if !steps[1].is_nan() {
-                (squares, any) = ([0, 1].map(|i| squares[i] + steps[i].powi(2)), true);
-            }
-        });
+fn displacements(
+    before: &[Array2<f32>; 2],
+    after: [ArrayView2<f32>; 2],
+    areas: &Areas,
+) -> Option<[f64; 2]> {
+    let mut squares = [0.0; 2];
+    let mut any = false;
+    for strip in areas.strips() {
+        let [x0, y0] = before.each_ref().map(|field| strip.of(field.view()));
+        let [x1, y1] = after.map(|field| strip.of(field));
+        Zip::from(x0)
+            .and(x1)
+            .and(y0)
+            .and(y1)
+            .for_each(|&x0, &x1, &y0, &y1| {
+                let steps = [f64::from(x1) - f64::from(x0), f64::from(y1) - f64::from(y0)];
+                if !steps[1].is_nan() {
+                    squares = [0, 1].map(|i| squares[i] + strip.weight * steps[i].powi(2));
+                    any = true;
+                }
+            });
+    }
     any.then(|| squares.map(f64::sqrt))
 }
 

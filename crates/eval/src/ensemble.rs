@@ -9,14 +9,10 @@ use crate::frame::mean_square_error;
 const LANES: usize = 64;
 
 /// Means over the points of a frame, for members `x₁ … x_M` and the truth `y`.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct MemberTerms {
-    /// `M`.
-    pub(crate) count: usize,
-    /// Each member's RMSE, averaged.
-    pub(crate) rmse: f64,
-    /// `Σ (xᵢ − y)² / M`.
-    pub(crate) mean_square: f64,
+    /// `(xᵢ − y)²` for each member.
+    pub(crate) mean_squares: Vec<f64>,
     /// `Σ (xᵢ − x̄)² / (M − 1)`, or 0 for one member.
     pub(crate) variance: f64,
     /// `Σ |xᵢ − y| / M − Σ_{i<j} |xᵢ − xⱼ| / (M (M − 1))`, without the second sum for one member.
@@ -58,9 +54,7 @@ pub(crate) fn summarise(members: &[ArrayView2<f32>], truth: ArrayView2<f32>) -> 
 
     let others = (m - 1.0).max(1.0);
     MemberTerms {
-        count: members.len(),
-        rmse: squares.iter().map(|square| square.sqrt()).sum::<f64>() / m,
-        mean_square: squares.iter().sum::<f64>() / m,
+        mean_squares: squares,
         variance: scatter / others,
         crps: distance / m - separation / (m * others),
     }

@@ -1,13 +1,13 @@
-//! What can go wrong in scoring and drawing.
+//! What can go wrong in scoring.
 
 use std::path::PathBuf;
 
-use whorls_io::{FrameIndex, IoError, Layout};
+use whorls_io::{FrameIndex, IoError, Layout, MatchError};
 
-/// The result of scoring or drawing.
+/// The result of scoring.
 pub type Result<T, E = EvalError> = std::result::Result<T, E>;
 
-/// A refusal to score or to draw, in one line.
+/// A refusal to score, in one line.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum EvalError {
@@ -28,14 +28,22 @@ pub enum EvalError {
         /// The truth's axes.
         truth: Box<Layout>,
     },
-    /// Two files have coordinates that run opposite ways.
+    /// A mask could not be read, or does not lie on the truth.
+    #[error(transparent)]
+    Mask(#[from] MatchError),
+    /// An estimate or a spread does not lie on the truth.
+    #[error("{path:?} does not match {truth:?}: {cause}")]
+    Unmatched {
+        /// The estimate or the spread.
+        path: PathBuf,
+        /// The truth.
+        truth: PathBuf,
+        /// How they differ.
+        cause: Box<MatchError>,
+    },
+    /// Only some members are NaN where the truth is known, or a spread is NaN or negative there.
     #[error(
-        "{0:?} runs one way in the estimate and the other way in the truth; reverse one of them"
-    )]
-    Reversed(String),
-    /// An estimate is NaN where the truth is known, or a spread is NaN or negative there.
-    #[error(
-        "{path:?} holds {value} at [{y}, {x}] of {index}, where the truth is known; estimates must be finite there, and spreads not negative"
+        "{path:?} holds {value} at [{y}, {x}] of {index}, where the truth is known; members and spreads must be finite wherever there is an estimate, and spreads not negative"
     )]
     Value {
         /// The file.
@@ -92,14 +100,6 @@ pub enum EvalError {
         first: usize,
         /// The number of frames.
         frames: usize,
-    },
-    /// The ends of an axis are reversed or equal.
-    #[error("an axis cannot run from {low:?} to {high:?}; the second end must be the greater")]
-    AxisRange {
-        /// The first end.
-        low: f64,
-        /// The second end.
-        high: f64,
     },
     /// Things that are combined must be alike.
     #[error("{0} must be the same throughout")]

@@ -1,16 +1,29 @@
 //! Reading what the files say about one field, and checking it.
 
-use ndarray::{Array1, Array2, ArrayView2, Axis};
-use whorls_io::{FieldReader, FrameIndex};
+use std::iter;
+use std::ops::Range;
 
-use crate::known::check_known;
-use crate::{EvalError, FrameScore, Pairing, Result, Ssim, ensemble};
+use ndarray::{Array2, ArrayView2, Zip};
+use whorls_io::{Conversion, FieldReader, FrameIndex, Layout, Mask};
+
+use crate::area::Areas;
+use crate::known::{check_known, has_gaps};
+use crate::reading::{Reading, find_origin};
+use crate::{EvalError, EvaluateOptions, FrameScore, Pairing, Result, Ssim, ensemble};
 
 /// The files of one evaluation.
 pub(crate) struct Files<'a> {
     estimate: (&'a FieldReader, Pairing),
     spread: Option<(&'a FieldReader, Pairing)>,
-    truth: &'a FieldReader,
+    pub(crate) truth: &'a FieldReader,
+    mask: Option<&'a Mask>,
+    /// The truth's frames from the first to the last that is scored.
+    pub(crate) frames: Range<usize>,
+    pub(crate) areas: Areas,
+    /// For each channel, the value that is taken from the truth and the estimate as they are read.
+    origins: Vec<f64>,
+    /// For each channel, further points to leave out.
+    land: Vec<Option<Array2<bool>>>,
 }
 
 /// One channel of one frame. All are of one shape, and finite where the truth is known.
@@ -19,19 +32,25 @@ pub(crate) struct Fields {
     pub(crate) estimate: Array2<f32>,
     /// Empty for a single estimate.
     pub(crate) members: Vec<Array2<f32>>,
-    spread: Option<Array2<f32>>,
+    pub(crate) spread: Option<Array2<f32>>,
+    /// NaN at every point that is left out.
     pub(crate) truth: Array2<f32>,
+    /// The points that are left out because the estimate is missing.
+    pub(crate) not_estimated: usize,
+    /// The points at which the truth or the estimate has an undeclared marker of a gap.
+    pub(crate) fill_values: usize,
 }
 
 impl<'a> Files<'a> {
     pub(crate) fn new(
         estimate: &'a FieldReader,
         truth: &'a FieldReader,
-        spread: Option<&'a FieldReader>,
+        options: EvaluateOptions<'a>,
     ) -> Result<Self> {
         let pair = |file| Pairing::find(file, truth).map(|pairing| (file, pairing));
-        let (estimate, spread) = (pair(estimate)?, spread.map(pair).transpose()?);
-        if let Some((_, pairing)) = spread
+        let estimate = pair(estimate)?;
+        let spread = options.spread.map(pair).transpose()?;
+        if let Some((_, pairing)) = &spread
             && pairing
                 .ensemble_size()
                 .or(estimate.1.ensemble_size())
@@ -39,91 +58,190 @@ impl<'a> Files<'a> {
         {
             return Err(EvalError::SpreadOfEnsemble);
         }
+        let shared = estimate.1.correspondence.frames();
+        if options.first_frame >= shared.len() {
+            return Err(EvalError::FirstFrame {
+                first: options.first_frame,
+                frames: shared.len(),
+            });
+        }
+        let frames = shared.start + options.first_frame..shared.end;
+        let channels = truth.layout().channel_count();
+        let origin = |channel| find_origin(truth, channel, frames.clone());
         Ok(Self {
+            origins: (0..channels).map(origin).collect::<Result<_>>()?,
+            land: vec![None; channels],
+            areas: Areas(truth.description().row_areas()),
+            mask: options.mask,
             estimate,
             spread,
             truth,
+            frames,
+        })
+    }
+
+    pub(crate) fn shape(&self) -> [usize; 2] {
+        [self.truth.layout().ny, self.truth.layout().nx]
+    }
+
+    pub(crate) fn origin(&self, channel: usize) -> f64 {
+        self.origins[channel]
+    }
+
+    /// Leaves out these `points` of a channel from now on.
+    pub(crate) fn leave_out(&mut self, channel: usize, points: Array2<bool>) {
+        self.land[channel] = Some(points);
+    }
+
+    /// Whether a frame of the truth is scored.
+    pub(crate) fn has(&self, index: FrameIndex) -> bool {
+        self.frames.contains(&index.time) && self.estimate.1.correspondence.index(index).is_some()
+    }
+
+    /// The first channel of each frame that is scored, `size` at a time.
+    pub(crate) fn batches(&self, size: usize) -> impl Iterator<Item = Vec<FrameIndex>> {
+        let all = Layout {
+            channels: None,
+            ..self.truth.layout()
+        };
+        let mut frames = all.indices().filter(|&index| self.has(index));
+        iter::from_fn(move || {
+            Some(frames.by_ref().take(size).collect::<Vec<_>>()).filter(|batch| !batch.is_empty())
         })
     }
 
     pub(crate) fn read(&self, index: FrameIndex) -> Result<Fields> {
-        let truth = self.truth.read(index)?;
-        let refuse = |file: &FieldReader, index, (y, x), value| EvalError::Value {
+        self.read_members(index, self.estimate.1.ensemble_size())
+    }
+
+    /// As [`read`](Self::read), with the first member for the whole ensemble.
+    pub(crate) fn read_first_member(&self, index: FrameIndex) -> Result<Fields> {
+        self.read_members(index, None)
+    }
+
+    fn read_members(&self, index: FrameIndex, ensemble_size: Option<usize>) -> Result<Fields> {
+        let shift = |conversion: Conversion| Conversion {
+            offset: conversion.offset - self.origins[index.channel],
+            ..conversion
+        };
+        let Reading {
+            field: mut truth,
+            fill_values,
+        } = Reading::new(self.truth, index, shift(Conversion::NONE))?;
+        if let Some(mask) = self.mask {
+            blank(&mut truth, &mask.read(index)?, |counts| !counts);
+        }
+        if let Some(land) = &self.land[index.channel] {
+            blank(&mut truth, land, |is_land| is_land);
+        }
+
+        let (file, pairing) = &self.estimate;
+        let conversion = shift(pairing.correspondence.conversion(index.channel));
+        let read = |member| pairing.read(file, FrameIndex { member, ..index }, conversion);
+        let readings = (0..ensemble_size.unwrap_or(1))
+            .map(read)
+            .collect::<Result<Vec<_>>>()?;
+        let fill_values = fill_values.max(readings[0].fill_values);
+        let mut members: Vec<_> = readings.into_iter().map(|reading| reading.field).collect();
+        let not_estimated = match has_gaps(members[0].view()) {
+            true => {
+                let mut is_missing = members[0].mapv(f32::is_nan);
+                for member in &members[1..] {
+                    is_missing
+                        .zip_mut_with(member, |is_missing, value| *is_missing &= value.is_nan());
+                }
+                blank(&mut truth, &is_missing, |is_missing| is_missing)
+            }
+            false => 0,
+        };
+        for (member, field) in members.iter().enumerate() {
+            check(file, FrameIndex { member, ..index }, field, &truth)?;
+        }
+        let estimate = match ensemble_size {
+            Some(_) => ensemble::mean(&views(&members)),
+            None => members.remove(0),
+        };
+        Ok(Fields {
+            spread: self.read_spread(index, &truth)?,
+            estimate,
+            members,
+            truth,
+            not_estimated,
+            fill_values,
+        })
+    }
+
+    fn read_spread(&self, index: FrameIndex, truth: &Array2<f32>) -> Result<Option<Array2<f32>>> {
+        let Some((file, pairing)) = &self.spread else {
+            return Ok(None);
+        };
+        let conversion = Conversion {
+            offset: 0.0,
+            ..pairing.correspondence.conversion(index.channel)
+        };
+        let spread = pairing.read(file, index, conversion)?.field;
+        check(file, index, &spread, truth)?;
+        match spread
+            .indexed_iter()
+            .find(|&(point, &value)| value < 0.0 && !truth[point].is_nan())
+        {
+            Some(((y, x), &value)) => Err(EvalError::Value {
+                path: file.path().to_owned(),
+                index,
+                y,
+                x,
+                value,
+            }),
+            None => Ok(Some(spread)),
+        }
+    }
+}
+
+/// Makes the truth NaN where `is_out` holds of `flags`, and counts the known points among them.
+fn blank(truth: &mut Array2<f32>, flags: &Array2<bool>, is_out: impl Fn(bool) -> bool) -> usize {
+    Zip::from(truth).and(flags).fold(0, |count, value, &flag| {
+        let is_new = is_out(flag) && !value.is_nan();
+        *value = if is_new { f32::NAN } else { *value };
+        count + usize::from(is_new)
+    })
+}
+
+/// Refuses a field of `file` that is not finite where the truth is known.
+fn check(
+    file: &FieldReader,
+    index: FrameIndex,
+    field: &Array2<f32>,
+    truth: &Array2<f32>,
+) -> Result<()> {
+    check_known(field.view(), truth.view()).map_err(|error| match error {
+        EvalError::NotFinite { value, y, x } => EvalError::Value {
             path: file.path().to_owned(),
             index,
             y,
             x,
             value,
-        };
-        let read = |(file, pairing): (&FieldReader, Pairing)| {
-            let members = pairing.members(file, index)?;
-            for (member, field) in members.iter().enumerate() {
-                check_known(field.view(), truth.view()).map_err(|error| match error {
-                    EvalError::NotFinite { value, y, x } => {
-                        refuse(file, FrameIndex { member, ..index }, (y, x), value)
-                    }
-                    error => error,
-                })?;
-            }
-            Ok::<_, EvalError>(members)
-        };
-
-        let mut members = read(self.estimate)?;
-        let estimate = match self.estimate.1.ensemble_size() {
-            Some(_) => ensemble::mean(&views(&members)),
-            None => members.remove(0),
-        };
-        let spread = self
-            .spread
-            .map(read)
-            .transpose()?
-            .and_then(|mut only| only.pop());
-        if let Some(((file, _), spread)) = self.spread.zip(spread.as_ref())
-            && let Some((point, &value)) = spread
-                .indexed_iter()
-                .find(|&(point, &s)| s < 0.0 && !truth[point].is_nan())
-        {
-            return Err(refuse(file, index, point, value));
-        }
-        Ok(Fields {
-            estimate,
-            members,
-            spread,
-            truth,
-        })
-    }
+        },
+        error => error,
+    })
 }
 
 impl Fields {
-    /// One or more channels, end to end in one row.
-    pub(crate) fn join(channels: &[Self]) -> Self {
-        let row = |part: &dyn Fn(&Self) -> Option<&Array2<f32>>| {
-            Array1::from_iter(channels.iter().filter_map(part).flatten().copied())
-                .insert_axis(Axis(0))
-        };
-        Self {
-            estimate: row(&|fields| Some(&fields.estimate)),
-            members: (0..channels[0].members.len())
-                .map(|m| row(&|fields| fields.members.get(m)))
-                .collect(),
-            spread: channels[0]
-                .spread
-                .as_ref()
-                .map(|_| row(&|fields| fields.spread.as_ref())),
-            truth: row(&|fields| Some(&fields.truth)),
-        }
-    }
-
     /// The score, unless none of the truth is known.
-    pub(crate) fn score(&self, ssim: Option<&Ssim>) -> Result<Option<FrameScore>> {
-        let (estimate, truth) = (self.estimate.view(), self.truth.view());
-        if truth.iter().all(|value| value.is_nan()) {
+    pub(crate) fn score(&self, ssim: &Ssim, areas: &Areas) -> Result<Option<FrameScore>> {
+        if self.truth.iter().all(|value| value.is_nan()) {
             return Ok(None);
         }
         let spread = self.spread.as_ref().map(|spread| spread.view());
-        let score = FrameScore::pointwise(estimate, &views(&self.members), spread, truth)?;
-        ssim.map_or(Ok(score), |ssim| score.with_ssim(ssim, estimate, truth))
-            .map(Some)
+        let members = views(&self.members);
+        FrameScore::weighted(
+            self.estimate.view(),
+            &members,
+            spread,
+            self.truth.view(),
+            ssim,
+            areas,
+        )
+        .map(Some)
     }
 }
 

@@ -1,9 +1,9 @@
-//! Scores and figures for reconstructed flows.
+//! Scores for reconstructed flows.
 //!
 //! A [`FrameScore`] compares one estimate, or one ensemble, with the truth. A [`Scoreboard`] sums
 //! those into [`Scores`] without keeping the frames, and [`evaluate`] does both for two files,
 //! adding the [`Diagnostics`]. [`MeanSpectra`] averages shell spectra over frames.
-//! The `figures` module, behind the feature of that name, draws fields, curves and animations.
+//! `figures`, behind the feature of that name, is the crate `whorls-plot`.
 //!
 //! ```
 //! use ndarray::Array2;
@@ -20,14 +20,16 @@
 //! # Ok::<(), whorls_eval::EvalError>(())
 //! ```
 
+mod area;
 mod climate;
 mod diagnostics;
 mod ensemble;
 mod error;
 mod evaluate;
 mod fields;
-#[cfg(feature = "figures")]
-pub mod figures;
+mod reading;
+mod survey;
+
 mod frame;
 mod known;
 mod pairing;
@@ -49,3 +51,6 @@ pub use scoreboard::Scoreboard;
 pub use shock::shock_position;
 pub use spectra::{MeanSpectra, MeanSpectrum};
 pub use ssim::Ssim;
+pub use survey::Gaps;
+#[cfg(feature = "figures")]
+pub use whorls_plot as figures;

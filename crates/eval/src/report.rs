@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::Diagnostics;
+use crate::{Diagnostics, Gaps};
 
 /// Scores over many frames. For an ensemble they are those of its mean.
 ///
@@ -63,6 +63,9 @@ pub struct SpreadScores {
     pub spread_rms: f64,
     /// `spread_rms / rmse_pooled`, which is 1 if calibrated. Undefined for an estimate without error.
     pub spread_skill: Option<f64>,
+    /// The correlation between the map of `σ`'s RMS over time and that of the error's. Only
+    /// [`evaluate`](crate::evaluate) gives it, and not where either map is uniform.
+    pub spread_error_correlation: Option<f64>,
 }
 
 /// What [`evaluate`](crate::evaluate) found. It serialises as one flat object and displays as a table.
@@ -75,12 +78,17 @@ pub struct Report {
     pub units: Option<String>,
     /// The shape of the truth.
     pub shape: Vec<usize>,
-    /// The first frame of each trajectory that was scored.
+    /// The first frame of each of the truth's trajectories that was scored.
     pub first_frame: usize,
-    /// The later times at which none of the truth is known, and which lists over time skip.
+    /// The frames between that and the last at which no point was scored. Lists over time skip them.
     pub times_left_out: Vec<usize>,
-    /// The share of points that were left out because the truth is NaN.
+    /// The share of points that were left out, in the frames that both files have.
     pub share_left_out: f64,
+    /// Why, where that is not a gap in the truth or the mask.
+    #[serde(flatten)]
+    pub gaps: Gaps,
+    /// Whether each point counted by its area on a sphere.
+    pub area_weighted: bool,
     /// The standard deviation of the truth over the scored points, for one channel.
     pub truth_std: Option<f64>,
     /// `rmse_pooled / truth_std`, averaged over channels. It is 1 for the truth's mean as an estimate.
@@ -94,7 +102,7 @@ pub struct Report {
     /// Scores that the caller adds, such as distances, by name.
     #[serde(flatten)]
     pub further: BTreeMap<&'static str, Option<f64>>,
-    /// Why each score that gaps in the truth rule out is undefined, by name.
+    /// Why each score that gaps rule out is undefined, by name.
     pub omitted: BTreeMap<&'static str, &'static str>,
     /// The report of each channel, if there are several. Above them, errors pool the channels'
     /// values as they are, and the SSIM and the ratios are means over channels.
@@ -103,5 +111,5 @@ pub struct Report {
 
 impl Report {
     /// The reason to omit a score that cannot skip a point.
-    pub const NEEDS_WHOLE_FIELDS: &str = "it needs whole fields, and the truth has gaps";
+    pub const NEEDS_WHOLE_FIELDS: &str = "it needs whole fields, and there are gaps";
 }

@@ -27,19 +27,25 @@ pub struct Scoreboard {
 impl Scoreboard {
     /// Adds the score of frame `time` of a trajectory.
     pub fn add(&mut self, trajectory: usize, time: usize, score: FrameScore) -> Result<()> {
-        let settings = (score.data_range, score.members.map(|members| members.count));
+        let settings = (
+            score.data_range,
+            score
+                .members
+                .as_ref()
+                .map(|members| members.mean_squares.len()),
+        );
         if *self.settings.get_or_insert(settings) != settings {
             return Err(EvalError::Mismatch(
                 "the SSIM data range and the ensemble size",
             ));
         }
         self.rmse.add(score.rmse());
-        self.mean_square.add(score.mean_square, score.points);
+        self.mean_square.add(score.mean_square, score.weight);
         if let Some(ssim) = score.ssim {
             self.ssim.add(ssim);
         }
         if let Some(variance) = score.stated_variance {
-            self.stated_variance.add(variance, score.points);
+            self.stated_variance.add(variance, score.weight);
         }
         self.rmse_by_time.entry(time).or_default().add(score.rmse());
         self.rmse_by_trajectory
@@ -47,11 +53,15 @@ impl Scoreboard {
             .or_default()
             .add(score.rmse());
         if let Some(members) = score.members {
-            self.member_rmse.add(members.rmse);
+            let mean = |term: fn(f64) -> f64| {
+                members.mean_squares.iter().copied().map(term).sum::<f64>()
+                    / members.mean_squares.len() as f64
+            };
+            self.member_rmse.add(mean(f64::sqrt));
             self.member_mean_square
-                .add(members.mean_square, score.points);
-            self.variance.add(members.variance, score.points);
-            self.crps.add(members.crps, score.points);
+                .add(mean(|square| square), score.weight);
+            self.variance.add(members.variance, score.weight);
+            self.crps.add(members.crps, score.weight);
         }
         Ok(())
     }
@@ -71,10 +81,11 @@ impl Scoreboard {
             ssim: (self.ssim.count > 0).then_some(self.ssim.mean),
             ssim_data_range,
             ensemble: members.map(|members| self.ensemble_scores(members)),
-            spread: (self.stated_variance.points > 0.0).then(|| SpreadScores {
+            spread: (self.stated_variance.weight > 0.0).then(|| SpreadScores {
                 spread_rms: self.stated_variance.mean.sqrt(),
                 spread_skill: Some((self.stated_variance.mean / self.mean_square.mean).sqrt())
                     .filter(|ratio| ratio.is_finite()),
+                spread_error_correlation: None,
             }),
             frames_scored: self.rmse.count,
             rmse_trajectory_std: across.standard_deviation(),
@@ -108,14 +119,14 @@ impl Scoreboard {
 /// A running mean over points, from the means of frames.
 #[derive(Debug, Clone, Copy, Default)]
 struct Pooled {
-    points: f64,
+    weight: f64,
     mean: f64,
 }
 
 impl Pooled {
-    fn add(&mut self, mean: f64, points: usize) {
-        self.points += points as f64;
-        self.mean += (mean - self.mean) / (self.points / points as f64);
+    fn add(&mut self, mean: f64, weight: f64) {
+        self.weight += weight;
+        self.mean += (mean - self.mean) / (self.weight / weight);
     }
 }
 

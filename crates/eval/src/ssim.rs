@@ -5,6 +5,7 @@ use std::array;
 use ndarray::ArrayView2;
 use whorls_spectral::lines::vectorised;
 
+use crate::area::Areas;
 use crate::error::{check_field, check_range};
 use crate::known::check_known;
 use crate::{EvalError, Result};
@@ -65,14 +66,17 @@ impl Ssim {
     /// The index of two `[y, x]` fields: 1 if they are equal, and never below −1.
     pub fn compare(&self, a: ArrayView2<f32>, b: ArrayView2<f32>) -> Result<f64> {
         check_field(b, b.dim())?;
-        self.compare_known(a, b)?.ok_or(EvalError::Empty("windows"))
+        self.compare_known(a, b, &Areas::default())?
+            .ok_or(EvalError::Empty("windows"))
     }
 
-    /// The index over the windows in which the truth `b` has no NaN, if there are any.
+    /// The index over the windows in which the truth `b` has no NaN, if there are any. Each counts
+    /// by the area at its centre.
     pub(crate) fn compare_known(
         &self,
         a: ArrayView2<f32>,
         b: ArrayView2<f32>,
+        areas: &Areas,
     ) -> Result<Option<f64>> {
         check_known(a, b)?;
         check_known(b, b)?;
@@ -80,14 +84,19 @@ impl Ssim {
         let fields = [&a, &b].map(|field| field.as_slice().expect("the layout is standard"));
         Ok(vectorised(
             #[inline(always)]
-            || self.mean_index(fields, b.dim()),
+            || self.mean_index(fields, b.dim(), areas),
         ))
     }
 
     /// The window is separable: each row is blurred along x as it arrives, and the latest
     /// [`WINDOW`] of them are blurred along y.
     #[inline(always)]
-    fn mean_index(&self, [a, b]: [&[f32]; 2], (ny, nx): (usize, usize)) -> Option<f64> {
+    fn mean_index(
+        &self,
+        [a, b]: [&[f32]; 2],
+        (ny, nx): (usize, usize),
+        areas: &Areas,
+    ) -> Option<f64> {
         let weights = gaussian_weights();
         let (rows, columns) = (points_under_windows(ny), points_under_windows(nx));
         let width = columns.len() - 2 * RADIUS;
@@ -120,7 +129,7 @@ impl Ssim {
                         local,
                     );
                 }
-                self.add_indices(&local, origin, &mut totals);
+                self.add_indices(&local, origin, areas.of_row(rows[j - RADIUS]), &mut totals);
             }
         }
         let [sum, windows] = totals.map(|columns| columns.iter().sum::<f64>());
@@ -134,6 +143,7 @@ impl Ssim {
         &self,
         local: &[Vec<f64>; 4],
         origin: [f64; 2],
+        area: f64,
         [totals, windows]: &mut [Vec<f64>; 2],
     ) {
         let [c1, c2] = [0.01, 0.03].map(|k| (k * self.data_range).powi(2));
@@ -151,8 +161,8 @@ impl Ssim {
             let (mean_a, mean_b) = (a + (origin[0] - self.centre), b + (origin[1] - self.centre));
             let index = (2.0 * mean_a * mean_b + c1) * (covariances + c2)
                 / ((mean_a * mean_a + mean_b * mean_b + c1) * (variances + c2));
-            *total += if b.is_nan() { 0.0 } else { index };
-            *count += if b.is_nan() { 0.0 } else { 1.0 };
+            *total += if b.is_nan() { 0.0 } else { area * index };
+            *count += if b.is_nan() { 0.0 } else { area };
         }
     }
 }

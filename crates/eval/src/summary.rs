@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use whorls_io::{Axis, FieldReader, Layout};
+use whorls_io::Axis;
 
-use crate::climate::Climate;
 use crate::diagnostics::Tally;
-use crate::{Report, Result, Scoreboard};
+use crate::fields::Files;
+use crate::survey::Survey;
+use crate::{Gaps, Report, Result, Scoreboard};
 
 #[derive(Default)]
 pub(crate) struct Summary {
@@ -17,19 +18,20 @@ pub(crate) struct Summary {
 impl Summary {
     pub(crate) fn of_channel(
         self,
-        truth: &FieldReader,
+        files: &Files,
         channel: usize,
-        first_frame: usize,
-        climate: &Climate,
+        survey: &Survey,
     ) -> Result<Report> {
-        let layout = truth.layout();
-        let left_out = climate.missing as f64 / (climate.missing + climate.known) as f64;
-        let mut report = self.report(layout, first_frame, left_out)?;
-        let deviation = climate.standard_deviation();
+        let layout = files.truth.layout();
+        let mut report = self.report(files, survey.share_left_out, survey.gaps)?;
+        if let Some(spread) = &mut report.scores.spread {
+            spread.spread_error_correlation = survey.spread_error_correlation(&files.areas);
+        }
+        let deviation = survey.climate.standard_deviation();
         report.truth_std = Some(deviation);
         report.rmse_relative = (deviation > 0.0).then(|| report.scores.rmse_pooled / deviation);
 
-        let description = truth.description();
+        let description = files.truth.description();
         let levels = layout.channel_count() / description.variables.len().max(1);
         let (variable, level) = (
             description.variables.get(channel / levels),
@@ -55,18 +57,21 @@ impl Summary {
     }
 
     /// Scores without units are means over the `channels`, so that each has the same weight.
-    pub(crate) fn of_all(
-        self,
-        layout: Layout,
-        first_frame: usize,
-        channels: Vec<Report>,
-    ) -> Result<Report> {
+    pub(crate) fn of_all(self, files: &Files, channels: Vec<Report>) -> Result<Report> {
         let mean = |score: fn(&Report) -> Option<f64>| {
             let defined: Vec<_> = channels.iter().filter_map(score).collect();
             (!defined.is_empty()).then(|| defined.iter().sum::<f64>() / defined.len() as f64)
         };
-        let left_out = mean(|channel| Some(channel.share_left_out)).unwrap_or_default();
-        let mut report = self.report(layout, first_frame, left_out)?;
+        let share = |share: fn(&Report) -> f64| {
+            channels.iter().map(share).sum::<f64>() / channels.len() as f64
+        };
+        let gaps = Gaps {
+            share_not_estimated: share(|channel| channel.gaps.share_not_estimated),
+            share_fill_values: share(|channel| channel.gaps.share_fill_values),
+            share_always_zero: share(|channel| channel.gaps.share_always_zero),
+            zeros_left_out: channels.iter().any(|channel| channel.gaps.zeros_left_out),
+        };
+        let mut report = self.report(files, share(|channel| channel.share_left_out), gaps)?;
         report.rmse_relative = mean(|channel| channel.rmse_relative);
         report.scores.ssim = mean(|channel| channel.scores.ssim);
         if let Some(ensemble) = &mut report.scores.ensemble {
@@ -74,17 +79,23 @@ impl Summary {
         }
         if let Some(spread) = &mut report.scores.spread {
             spread.spread_skill = mean(|channel| channel.scores.spread?.spread_skill);
+            spread.spread_error_correlation =
+                mean(|channel| channel.scores.spread?.spread_error_correlation);
         }
         Ok(Report { channels, ..report }.with_reasons())
     }
 
-    fn report(self, layout: Layout, first_frame: usize, share_left_out: f64) -> Result<Report> {
+    fn report(self, files: &Files, share_left_out: f64, gaps: Gaps) -> Result<Report> {
         Ok(Report {
             name: None,
             units: None,
-            shape: layout.shape(),
-            first_frame,
-            times_left_out: (first_frame..layout.frames)
+            shape: files.truth.layout().shape(),
+            first_frame: files.frames.start,
+            gaps,
+            area_weighted: files.areas.0.is_some(),
+            times_left_out: files
+                .frames
+                .clone()
                 .filter(|&time| !self.board.has_time(time))
                 .collect(),
             share_left_out,
@@ -100,7 +111,7 @@ impl Summary {
 }
 
 impl Report {
-    /// Says why the scores that gaps in the truth rule out are missing.
+    /// Says why the scores that gaps rule out are missing.
     fn with_reasons(mut self) -> Self {
         if self.share_left_out > 0.0 {
             self.omitted
@@ -111,10 +122,8 @@ impl Report {
             }
         }
         if self.scores.ssim.is_none() {
-            self.omitted.insert(
-                "ssim",
-                "every window of 11×11 points has a gap in the truth",
-            );
+            self.omitted
+                .insert("ssim", "every window of 11×11 points has a gap");
         }
         self
     }

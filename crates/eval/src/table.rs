@@ -16,9 +16,12 @@ impl fmt::Display for Report {
         if let Some(ensemble) = self.scores.ensemble {
             write!(f, ", mean of an ensemble of {}", ensemble.members)?;
         }
+        if self.area_weighted {
+            write!(f, ", weighted by area")?;
+        }
         self.rows(f)?;
         self.channels.iter().try_for_each(|channel| {
-            write!(f, "\n{}", channel.name.as_deref().unwrap_or_default())?;
+            write!(f, "\n{}", plain(&channel.name))?;
             channel.rows(f)
         })
     }
@@ -46,7 +49,7 @@ impl Report {
             row(
                 "RMSE, pooled",
                 Some(scores.rmse_pooled),
-                self.units.as_deref().unwrap_or_default(),
+                &plain(&self.units),
             )?;
         }
         row(
@@ -77,6 +80,11 @@ impl Report {
         }
         if let Some(spread) = scores.spread {
             row("Spread / skill", spread.spread_skill, "1 if calibrated")?;
+            row(
+                "Spread against error",
+                spread.spread_error_correlation,
+                "correlation of their maps",
+            )?;
         }
         if let Some(ranks @ [lowest, .., highest]) = diagnostics.rank_histogram.as_deref() {
             let note = format!("{} if calibrated", four_digits(2.0 / ranks.len() as f64));
@@ -86,14 +94,24 @@ impl Report {
             row(name, value, &reason(name).unwrap_or_default())?;
         }
         if self.share_left_out > 0.0 {
+            row("Left out", Some(self.share_left_out), "of the points")?;
+        }
+        if self.gaps.share_not_estimated > 0.0 {
             row(
-                "Left out",
-                Some(self.share_left_out),
-                "of the points, where the truth is NaN",
+                "Not estimated",
+                Some(self.gaps.share_not_estimated),
+                "of the points, where the truth is known",
             )?;
         }
         Ok(())
     }
+}
+
+/// Text from a file, without its control characters.
+fn plain(text: &Option<String>) -> String {
+    text.as_deref()
+        .unwrap_or_default()
+        .replace(char::is_control, "\u{fffd}")
 }
 
 /// Four significant digits, with an exponent only for very small or large values.

@@ -30,7 +30,10 @@ pub enum Error {
     /// From a prior or its guidance.
     #[error(transparent)]
     Guidance(#[from] crate::guidance::GuidanceError),
-    /// From a score or a figure.
+    /// From a figure.
+    #[error(transparent)]
+    Plot(#[from] crate::plot::PlotError),
+    /// From a score.
     #[error(transparent)]
     Eval(#[from] crate::eval::EvalError),
     /// From a distance, its weights or its benchmarks.

@@ -42,6 +42,7 @@ pub use whorls_io as io;
 pub use whorls_nn::{self as nn, Backend, Budget};
 pub use whorls_papers as papers;
 pub use whorls_pde as pde;
+pub use whorls_plot as plot;
 pub use whorls_ranks::{self as ranks, Ranks};
 pub use whorls_spectral::{self as spectral, Device, Grid, Seed};
 pub use whorls_theory as theory;

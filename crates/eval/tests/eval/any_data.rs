@@ -174,7 +174,7 @@ fn a_stated_spread_is_compared_with_the_error() -> Outcome {
         let options = EvaluateOptions {
             spread: Some(&spread),
             ssim: Some(Ssim::default()),
-            first_frame: 0,
+            ..Default::default()
         };
         evaluate(&estimate, &file(&truth), options)
     };

@@ -1,10 +1,10 @@
-//! Scores against their definitions and scikit-image, and figures against their pixels.
+//! Scores against their definitions and scikit-image.
 
+mod aligned;
 mod any_data;
 mod diagnostics;
 mod ensemble;
-#[cfg(feature = "figures")]
-mod figures;
+
 mod files;
 mod scores;
 mod spectra;

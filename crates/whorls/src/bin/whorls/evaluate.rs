@@ -7,7 +7,7 @@ use std::str::FromStr;
 use whorls::distances::{Comparison, DistanceError, Metric, sample_frames};
 use whorls::eval::{EvaluateOptions, Report, Ssim, evaluate};
 use whorls::guidance::QgOperator;
-use whorls::io::{Axes, Axis, Cause, FieldReader, Selection};
+use whorls::io::{Axes, Axis, Cause, FieldReader, IoError, Mask, Selection};
 use whorls::{Grid, ObservationOperator, Truncation};
 
 use crate::options::{Compute, Input};
@@ -21,7 +21,8 @@ pub struct Args {
     estimate: PathBuf,
     #[command(flatten)]
     input: Input,
-    /// The true fields. Points where they are NaN, such as land, are left out
+    /// The true fields. The estimate is matched with them by names, coordinates, times and units,
+    /// and points that either lacks, such as land, are left out
     #[arg(long)]
     truth: PathBuf,
     /// The truth's variables [default: --var, or else its only one, or else the estimate's]
@@ -33,7 +34,13 @@ pub struct Args {
     /// The standard deviation of the estimate at each point, to score as spread over skill
     #[arg(long, value_name = "FILE")]
     spread: Option<PathBuf>,
-    /// The first frame of each trajectory to score
+    /// The points to score: those where this file is true, or neither zero nor missing
+    #[arg(long, value_name = "FILE")]
+    mask: Option<PathBuf>,
+    /// The mask's variable, if its file has several
+    #[arg(long, value_name = "NAME", requires = "mask")]
+    mask_var: Option<String>,
+    /// The first frame of each trajectory to score, counted from the first time in both files
     #[arg(long, default_value_t = 0)]
     first_frame: usize,
     /// The data range of SSIM, in the field's units; the iterative-refinement paper uses 1
@@ -124,9 +131,8 @@ impl Args {
             axes: self.truth_axes.clone(),
         };
         let mut file = FieldReader::open_with(path, &selection);
-        let named = &estimate.description().variables;
-        if matches!(&file, Err(error) if matches!(error.cause(), Cause::SeveralVariables(_))) {
-            selection.variables = named.iter().map(|variable| variable.name.clone()).collect();
+        if holds_several(&file) {
+            selection.variables = counterparts(FieldReader::variables(path)?, estimate);
             file = FieldReader::open_with(path, &selection);
         }
         if let Some(axes) = axes
@@ -156,10 +162,9 @@ impl Args {
         estimate: &FieldReader,
         truth: &FieldReader,
     ) -> crate::Result {
-        let (comparison, backend) = (
-            Comparison::new(estimate, truth, channel, self.first_frame)?,
-            self.compute.open()?,
-        );
+        let first_frame = report.first_frame;
+        let comparison = Comparison::new(estimate, truth, channel, first_frame)?;
+        let backend = self.compute.open()?;
         let score = |score: Score| -> crate::Result<f64> {
             Ok(match score {
                 Score::Distance(metric) => {
@@ -170,7 +175,7 @@ impl Args {
                             0,
                             REFERENCE_FRAMES,
                         )?,
-                        None => sample_frames(truth, channel, self.first_frame, REFERENCE_FRAMES)?,
+                        None => sample_frames(truth, channel, first_frame, REFERENCE_FRAMES)?,
                     };
                     comparison.score(&*metric.open(
                         reference.view(),
@@ -188,7 +193,7 @@ impl Args {
                         axes: None,
                         ..self.input.selection()
                     };
-                    let observations = FieldReader::open_with(path, &selection)?.with_gaps();
+                    let observations = open_whole(path, selection)?;
                     comparison.cycle_error(
                         &mut *operator(truth, &observations, self.scale)?,
                         &observations,
@@ -196,12 +201,73 @@ impl Args {
                 }
             })
         };
+        let frames = truth.layout().trajectory_count() * (truth.layout().frames - first_frame);
+        let is_whole = report.share_left_out == 0.0 && report.scores.frames_scored == frames;
         for &asked in &self.metric {
-            let value = (report.share_left_out == 0.0).then(|| score(asked));
+            let value = is_whole.then(|| score(asked));
             add(report, asked, value.transpose()?);
         }
         Ok(())
     }
+}
+
+fn holds_several(file: &Result<FieldReader, IoError>) -> bool {
+    matches!(file, Err(error) if matches!(error.cause(), Cause::SeveralVariables(_)))
+}
+
+/// Opens the selected variables of a file, or else all of them.
+fn open_whole(path: &Path, mut selection: Selection) -> crate::Result<FieldReader> {
+    let mut file = FieldReader::open_with(path, &selection);
+    if holds_several(&file) {
+        selection.variables = FieldReader::variables(path)?;
+        file = FieldReader::open_with(path, &selection);
+    }
+    Ok(file?.with_gaps())
+}
+
+/// Those of the truth's variables that the estimate names, or all of them if it has as many
+/// unnamed channels.
+fn counterparts(mut names: Vec<String>, estimate: &FieldReader) -> Vec<String> {
+    let named = &estimate.description().variables;
+    if !named.is_empty() || names.len() != estimate.layout().channel_count() {
+        let place = |name: &String| {
+            let name = name.rsplit('/').next().unwrap_or_default();
+            named
+                .iter()
+                .position(|own| own.name.eq_ignore_ascii_case(name))
+        };
+        names.retain(|name| place(name).is_some());
+        names.sort_by_key(place);
+    }
+    names
+}
+
+/// What the user should know of the points that were left out, or kept.
+fn remarks(report: &Report) -> impl Iterator<Item = String> {
+    let gaps = report.gaps;
+    let zeros = match gaps.zeros_left_out {
+        true => {
+            "are 0 in every frame of the truth, far from its other values, and are left out as land"
+        }
+        false => {
+            "are 0 in every frame of the truth, and are scored; if they are land, leave them out with --mask"
+        }
+    };
+    let remarks = [
+        (
+            "warning",
+            gaps.share_not_estimated,
+            "have a truth but no estimate, and are left out",
+        ),
+        (
+            "note",
+            gaps.share_fill_values,
+            "hold an undeclared fill value, such as -9999 or 1e30, and are left out",
+        ),
+        ("note", gaps.share_always_zero, zeros),
+    ];
+    let found = remarks.into_iter().filter(|&(_, share, _)| share > 0.0);
+    found.map(|(kind, share, what)| format!("{kind}: {:.2}% of the points {what}", 100.0 * share))
 }
 
 /// The operator of `whorls observe` that gives observations of this size.
@@ -218,7 +284,7 @@ fn operator(
     })
 }
 
-/// Records a metric, or that gaps in the truth rule it out.
+/// Records a metric, or that gaps rule it out.
 fn add(report: &mut Report, score: Score, value: Option<f64>) {
     report.further.insert(score.name(), value);
     if value.is_none() {
@@ -230,11 +296,21 @@ fn add(report: &mut Report, score: Score, value: Option<f64>) {
 
 pub fn run(args: Args) -> crate::Result {
     let ssim = args.data_range.map(Ssim::new).transpose()?;
-    let open = |path| args.input.open(path).map(FieldReader::with_gaps);
+    let open = |path: &PathBuf| open_whole(path, args.input.selection());
     let estimate = open(&args.estimate)?;
     let truth = args.open_truth(&args.truth, &estimate)?.with_gaps();
     let spread = args.spread.as_ref().map(open).transpose()?;
+    let mask = args
+        .mask
+        .as_ref()
+        .map(|path| Mask::open(path, args.mask_var.as_deref(), &truth));
+    let mask = mask.transpose().map_err(|error| {
+        error
+            .to_string()
+            .replace("with --var, or several as channels", "with --mask-var")
+    })?;
     let options = EvaluateOptions {
+        mask: mask.as_ref(),
         ssim,
         first_frame: args.first_frame,
         spread: spread.as_ref(),
@@ -257,6 +333,10 @@ pub fn run(args: Args) -> crate::Result {
                 .map(|sum| sum / report.channels.len() as f64);
             add(&mut report, score, mean);
         }
+    }
+    for remark in remarks(&report) {
+        // The scores are wanted even if the error stream is closed.
+        writeln!(std::io::stderr(), "{remark}").ok();
     }
     let text = match args.json {
         true => serde_json::to_string(&report)?,

@@ -4,25 +4,25 @@ use std::ops::Range;
 
 use ndarray::ArrayView2;
 
-use super::text::Label;
+use crate::text::Label;
 
 /// The palette opens with this many greys, from white to black.
 const GREYS: u8 = 16;
-pub(super) const BLACK: u8 = GREYS - 1;
+pub(crate) const BLACK: u8 = GREYS - 1;
 
 /// A run of `levels` palette entries that spans `−limit..=limit`.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct ColourScale {
+pub(crate) struct ColourScale {
     first: u8,
     levels: u8,
-    pub(super) limit: f64,
+    pub(crate) limit: f64,
 }
 
 impl ColourScale {
     /// The scales of fields and of errors, and their palette as RGB triples.
     ///
     /// Each number of levels is odd, so that zero has the neutral colour, and at most 119.
-    pub(super) fn pair(levels: [u8; 2], limits: [f64; 2]) -> ([Self; 2], Vec<u8>) {
+    pub(crate) fn pair(levels: [u8; 2], limits: [f64; 2]) -> ([Self; 2], Vec<u8>) {
         let mut palette: Vec<u8> = (0..GREYS)
             .flat_map(|grey| [255 - grey * (255 / BLACK); 3])
             .collect();
@@ -45,7 +45,7 @@ impl ColourScale {
     }
 
     /// The palette entry of a value. Values beyond the limit take the colour at the end.
-    pub(super) fn index(&self, value: f64) -> u8 {
+    pub(crate) fn index(&self, value: f64) -> u8 {
         let half = f64::from(self.levels) / 2.0;
         self.first + ((value * (half / self.limit) + half) as u8).min(self.levels - 1)
     }
@@ -53,22 +53,22 @@ impl ColourScale {
 
 /// A rectangle of pixels, with `y` counted downward.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Area {
-    pub(super) x: usize,
-    pub(super) y: usize,
-    pub(super) width: usize,
-    pub(super) height: usize,
+pub(crate) struct Area {
+    pub(crate) x: usize,
+    pub(crate) y: usize,
+    pub(crate) width: usize,
+    pub(crate) height: usize,
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct IndexedImage {
-    pub(super) width: usize,
-    pub(super) height: usize,
-    pub(super) pixels: Vec<u8>,
+pub(crate) struct IndexedImage {
+    pub(crate) width: usize,
+    pub(crate) height: usize,
+    pub(crate) pixels: Vec<u8>,
 }
 
 impl IndexedImage {
-    pub(super) fn white(width: usize, height: usize) -> Self {
+    pub(crate) fn white(width: usize, height: usize) -> Self {
         Self {
             width,
             height,
@@ -80,14 +80,14 @@ impl IndexedImage {
         &mut self.pixels[(area.y + j) * self.width + area.x..][..area.width]
     }
 
-    pub(super) fn fill(&mut self, area: Area, index: u8) {
+    pub(crate) fn fill(&mut self, area: Area, index: u8) {
         for j in 0..area.height {
             self.row(area, j).fill(index);
         }
     }
 
     /// Blackens an area and a margin around it. The margin remains as a border once it is painted.
-    pub(super) fn border(&mut self, area: Area, margin: usize) {
+    pub(crate) fn border(&mut self, area: Area, margin: usize) {
         let Area {
             x,
             y,
@@ -106,7 +106,7 @@ impl IndexedImage {
     }
 
     /// Writes black text on the white background.
-    pub(super) fn label(&mut self, label: Label, x: usize, y: usize) {
+    pub(crate) fn label(&mut self, label: Label, x: usize, y: usize) {
         label.draw(
             (x as f32, y as f32),
             (self.width, self.height),
@@ -120,7 +120,7 @@ impl IndexedImage {
     /// Stretches a `[y, x]` field over an area, with row 0 at the bottom.
     ///
     /// A pixel shows the mean of the points it covers, so coarse fields appear as blocks.
-    pub(super) fn paint(&mut self, area: Area, field: ArrayView2<f32>, scale: ColourScale) {
+    pub(crate) fn paint(&mut self, area: Area, field: ArrayView2<f32>, scale: ColourScale) {
         let columns: Vec<_> = (0..area.width)
             .map(|i| covered(i, area.width, field.ncols()))
             .collect();

@@ -1,8 +1,8 @@
 //! The axes of a line plot: their ranges and ticks.
 
-use super::number::{compact, fixed, power_of_ten, round_up};
 use crate::error::check_range;
-use crate::{EvalError, Result};
+use crate::number::{compact, fixed, power_of_ten, round_up};
+use crate::{PlotError, Result};
 
 /// Magnitudes beyond this, or below its inverse on a logarithmic axis, are not drawn.
 const EXTREME: f64 = 1e100;
@@ -10,7 +10,7 @@ const EXTREME: f64 = 1e100;
 /// A labelled axis. Unless it is given a [`range`](Self::range), it spans the data.
 #[derive(Debug, Clone)]
 pub struct Axis {
-    pub(super) label: String,
+    pub(crate) label: String,
     is_log: bool,
     range: Option<(f64, f64)>,
 }
@@ -49,12 +49,12 @@ impl Axis {
     }
 
     /// Whether a value has a place on the axis.
-    pub(super) fn admits(&self, value: f64) -> bool {
+    pub(crate) fn admits(&self, value: f64) -> bool {
         (self.least()..=EXTREME).contains(&value)
     }
 
     /// Settles the ends: the chosen ones, or those of `values` widened by a share of their span.
-    pub(super) fn fit(&self, values: impl Iterator<Item = f64>, padding: f64) -> Result<Span> {
+    pub(crate) fn fit(&self, values: impl Iterator<Item = f64>, padding: f64) -> Result<Span> {
         let is_log = self.is_log;
         let stretch = |value: f64| if is_log { value.log10() } else { value };
         // Ends closer than this cannot be told apart in the tick labels.
@@ -66,7 +66,7 @@ impl Axis {
                 .map(|end| check_range("the end of an axis", end, self.least(), EXTREME));
             let (low, high) = (low?, high?);
             if is_point(stretch(low), stretch(high)) {
-                return Err(EvalError::AxisRange { low, high });
+                return Err(PlotError::AxisRange { low, high });
             }
             return Ok(Span {
                 is_log,
@@ -78,7 +78,7 @@ impl Axis {
             .filter(|&value| self.admits(value))
             .map(|value| (stretch(value), stretch(value)))
             .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
-            .ok_or(EvalError::Empty("points that the axes can show"))?;
+            .ok_or(PlotError::Empty("points that the axes can show"))?;
         let margin = match is_point(low, high) {
             true if is_log || low.abs() < EXTREME.recip() => 1.0,
             true => 0.1 * low.abs(),
@@ -94,18 +94,18 @@ impl Axis {
 
 /// The settled ends of an axis, as logarithms if it is logarithmic.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Span {
+pub(crate) struct Span {
     is_log: bool,
     low: f64,
     high: f64,
 }
 
 /// A value to mark on an axis. Major ticks have a label.
-pub(super) type Tick = (f64, Option<String>);
+pub(crate) type Tick = (f64, Option<String>);
 
 impl Span {
     /// Where a value lies: 0 at the low end and 1 at the high end.
-    pub(super) fn share(&self, value: f64) -> f64 {
+    pub(crate) fn share(&self, value: f64) -> f64 {
         let position = if self.is_log {
             value.max(f64::MIN_POSITIVE).log10()
         } else {
@@ -115,11 +115,11 @@ impl Span {
     }
 
     /// Whether a value lies between the ends, to within rounding.
-    pub(super) fn contains(&self, value: f64) -> bool {
+    pub(crate) fn contains(&self, value: f64) -> bool {
         (-1e-6..=1.0 + 1e-6).contains(&self.share(value))
     }
 
-    pub(super) fn ticks(&self) -> Vec<Tick> {
+    pub(crate) fn ticks(&self) -> Vec<Tick> {
         let mut ticks = match self.is_log {
             true if self.high - self.low >= 0.8 => log_ticks(self.low, self.high),
             true => linear_ticks(10_f64.powf(self.low), 10_f64.powf(self.high)),

@@ -8,7 +8,7 @@
 //!
 //! ```
 //! use ndarray::Array2;
-//! use whorls_eval::figures::{Animation, Axis, FieldFigure, LinePlot, Series};
+//! use whorls_plot::{Animation, Axis, FieldFigure, LinePlot, Series};
 //!
 //! # let folder = tempfile::tempdir()?;
 //! # let folder = folder.path();
@@ -31,6 +31,7 @@
 mod animation;
 mod axis;
 mod canvas;
+mod error;
 mod fields;
 mod indexed;
 mod legend;
@@ -43,6 +44,7 @@ mod text;
 
 pub use animation::Animation;
 pub use axis::Axis;
+pub use error::{PlotError, Result};
 pub use fields::FieldFigure;
 pub use plot::LinePlot;
 pub use series::{Colour, Series};
@@ -50,8 +52,6 @@ pub use series::{Colour, Series};
 use std::path::Path;
 
 use whorls_io::{AtomicFile, IoError};
-
-use crate::Result;
 
 /// Writes 8-bit pixels as a PNG of 300 dots an inch: indices if there is a palette, else RGB.
 fn save_png(

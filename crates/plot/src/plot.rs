@@ -4,12 +4,12 @@ use std::path::Path;
 
 use tiny_skia::Rect;
 
-use super::axis::Span;
-use super::canvas::{Canvas, Pen, Point, outline};
-use super::text::{Anchor, Label};
-use super::{Axis, Colour, Series, legend, points};
+use crate::axis::Span;
+use crate::canvas::{Canvas, Pen, Point, outline};
 use crate::error::check_range;
-use crate::{EvalError, Result};
+use crate::text::{Anchor, Label};
+use crate::{Axis, Colour, Series, legend, points};
+use crate::{PlotError, Result};
 
 // Lengths in pixels.
 const WIDTH: f32 = 1400.0;
@@ -132,7 +132,7 @@ impl LinePlot {
                 .as_ref()
                 .is_some_and(|band| band.len() != series.points.len())
             {
-                return Err(EvalError::Mismatch("the lengths of a series and its band"));
+                return Err(PlotError::Mismatch("the lengths of a series and its band"));
             }
             points.extend(&series.points);
             for (&(x, y), &(lower, upper)) in series.points.iter().zip(series.band.iter().flatten())

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use whorls_io::AtomicFile;
 
-use super::sheet::{Quality, Sheet};
-use super::{FieldFigure, write_failure};
 use crate::error::check_range;
-use crate::{EvalError, Result};
+use crate::sheet::{Quality, Sheet};
+use crate::{FieldFigure, write_failure};
+use crate::{PlotError, Result};
 
 /// A looping GIF, written one [`FieldFigure`] at a time, with panels of about 256 pixels.
 ///
@@ -65,7 +65,7 @@ impl Animation {
     /// Renames the file into place. It must have a frame.
     pub fn finish(self) -> Result<()> {
         if self.is_empty {
-            return Err(EvalError::Empty("frames in the animation"));
+            return Err(PlotError::Empty("frames in the animation"));
         }
         let buffer = self
             .encoder

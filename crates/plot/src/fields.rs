@@ -4,11 +4,11 @@ use std::path::Path;
 
 use ndarray::{Array2, ArrayView2};
 
-use super::number::round_up;
-use super::save_png;
-use super::sheet::{Quality, Sheet};
 use crate::Result;
 use crate::error::{check_field, check_range};
+use crate::number::round_up;
+use crate::save_png;
+use crate::sheet::{Quality, Sheet};
 
 /// A row of titled `[y, x]` fields on one symmetric colour scale, with `y` pointing up.
 ///
@@ -16,19 +16,19 @@ use crate::error::{check_field, check_range};
 /// field is drawn in the shape of the truth, to at most 16:1. A figure holds up to 12 fields.
 #[derive(Debug, Clone)]
 pub struct FieldFigure<'a> {
-    pub(super) quantity: String,
-    pub(super) caption: String,
+    pub(crate) quantity: String,
+    pub(crate) caption: String,
     /// The truth comes first.
-    pub(super) panels: Vec<Panel<'a>>,
+    pub(crate) panels: Vec<Panel<'a>>,
     field_limit: Option<f64>,
     error_limit: Option<f64>,
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Panel<'a> {
-    pub(super) title: String,
-    pub(super) field: ArrayView2<'a, f32>,
-    pub(super) is_estimate: bool,
+pub(crate) struct Panel<'a> {
+    pub(crate) title: String,
+    pub(crate) field: ArrayView2<'a, f32>,
+    pub(crate) is_estimate: bool,
 }
 
 impl<'a> FieldFigure<'a> {
@@ -104,15 +104,15 @@ impl<'a> FieldFigure<'a> {
         )
     }
 
-    pub(super) fn truth(&self) -> ArrayView2<'a, f32> {
+    pub(crate) fn truth(&self) -> ArrayView2<'a, f32> {
         self.panels[0].field
     }
 
-    pub(super) fn error(&self, estimate: &Panel) -> Array2<f32> {
+    pub(crate) fn error(&self, estimate: &Panel) -> Array2<f32> {
         &estimate.field - &self.truth()
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         check_range(
             "the number of fields in a figure",
             self.panels.len() as f64,
@@ -130,7 +130,7 @@ impl<'a> FieldFigure<'a> {
     }
 
     /// The limits of the two colour scales, for a figure that has passed [`check`](Self::check).
-    pub(super) fn limits(&self) -> Result<[f64; 2]> {
+    pub(crate) fn limits(&self) -> Result<[f64; 2]> {
         let settle = |chosen: Option<f64>, from_data: f64| match chosen {
             Some(limit) => check_range("the limit of a colour scale", limit, 1e-45, 1e39),
             None if from_data == 0.0 => Ok(1.0),

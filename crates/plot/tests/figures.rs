@@ -4,10 +4,27 @@ use std::fs::{self, File};
 use std::io::BufReader;
 use std::path::Path;
 
-use ndarray::{Array2, Array3, array, s};
-use whorls_eval::figures::{Animation, Axis, Colour, FieldFigure, LinePlot, Series};
+use ndarray::{Array, Array2, Array3, ShapeBuilder, array, s};
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use rand_distr::StandardNormal;
+use whorls_plot::{Animation, Axis, Colour, FieldFigure, LinePlot, Series};
 
-use crate::{Outcome, assert_refused, noise};
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+fn noise<S: ShapeBuilder>(shape: S, seed: u64) -> Array<f32, S::Dim> {
+    let mut rng = ChaCha8Rng::seed_from_u64(seed);
+    Array::from_shape_simple_fn(shape, || rng.sample(StandardNormal))
+}
+
+#[track_caller]
+fn assert_refused<T>(result: whorls_plot::Result<T>, cause: &str) {
+    let message = result.err().expect(cause).to_string();
+    assert!(
+        message.contains(cause) && !message.contains('\n'),
+        "`{message}` lacks `{cause}`"
+    );
+}
 
 /// The ends of the fields' colour scale, and [`Colour::Green`].
 const RED: [u8; 3] = [103, 0, 31];

@@ -7,23 +7,23 @@ use tiny_skia::{
     Transform,
 };
 
-use super::text::Label;
 use crate::Result;
+use crate::text::Label;
 
 /// A position in pixels, with `y` counted downward.
-pub(super) type Point = (f32, f32);
+pub(crate) type Point = (f32, f32);
 
 /// How a line is drawn.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Pen {
-    pub(super) rgb: [u8; 3],
-    pub(super) width: f32,
+pub(crate) struct Pen {
+    pub(crate) rgb: [u8; 3],
+    pub(crate) width: f32,
     /// The lengths of a dash and of a gap.
-    pub(super) dashes: Option<[f32; 2]>,
+    pub(crate) dashes: Option<[f32; 2]>,
 }
 
 impl Pen {
-    pub(super) const fn solid(rgb: [u8; 3], width: f32) -> Self {
+    pub(crate) const fn solid(rgb: [u8; 3], width: f32) -> Self {
         Self {
             rgb,
             width,
@@ -33,20 +33,20 @@ impl Pen {
 }
 
 /// An opaque image that starts white.
-pub(super) struct Canvas {
+pub(crate) struct Canvas {
     pixmap: Pixmap,
     clip: Option<Mask>,
 }
 
 impl Canvas {
-    pub(super) fn new(width: u32, height: u32) -> Self {
+    pub(crate) fn new(width: u32, height: u32) -> Self {
         let mut pixmap = Pixmap::new(width, height).expect("a plot has a fixed, positive size");
         pixmap.fill(Color::WHITE);
         Self { pixmap, clip: None }
     }
 
     /// Confines the lines and shapes that `draw` makes to `area`.
-    pub(super) fn clipped(&mut self, area: Rect, draw: impl FnOnce(&mut Self)) {
+    pub(crate) fn clipped(&mut self, area: Rect, draw: impl FnOnce(&mut Self)) {
         self.clip = Mask::new(self.pixmap.width(), self.pixmap.height());
         if let Some(mask) = &mut self.clip {
             mask.fill_path(
@@ -61,7 +61,7 @@ impl Canvas {
     }
 
     /// Joins the points. A single one becomes a dot.
-    pub(super) fn line(&mut self, points: &[Point], pen: Pen) {
+    pub(crate) fn line(&mut self, points: &[Point], pen: Pen) {
         if let [(x, y)] = *points {
             return self.fill(
                 PathBuilder::from_circle(x, y, 1.5 * pen.width),
@@ -94,7 +94,7 @@ impl Canvas {
     }
 
     /// Fills the polygon with these corners.
-    pub(super) fn shade(&mut self, corners: &[Point], rgb: [u8; 3], opacity: f32) {
+    pub(crate) fn shade(&mut self, corners: &[Point], rgb: [u8; 3], opacity: f32) {
         self.fill(through(corners), rgb, opacity);
     }
 
@@ -112,7 +112,7 @@ impl Canvas {
     }
 
     /// Writes text in a grey level, where 0 is black.
-    pub(super) fn label(&mut self, label: Label, position: Point, grey: u8) {
+    pub(crate) fn label(&mut self, label: Label, position: Point, grey: u8) {
         let (width, height) = self.size();
         let pixels = self.pixmap.data_mut().as_chunks_mut::<4>().0;
         label.draw(position, (width, height), |x, y, coverage| {
@@ -123,7 +123,7 @@ impl Canvas {
         });
     }
 
-    pub(super) fn save(&self, path: &Path) -> Result<()> {
+    pub(crate) fn save(&self, path: &Path) -> Result<()> {
         let pixels = self.pixmap.data().as_chunks().0.iter();
         let rgb: Vec<u8> = pixels.flat_map(|&[r, g, b, _]| [r, g, b]).collect();
         super::save_png(path, self.size(), None, &rgb)
@@ -135,7 +135,7 @@ impl Canvas {
 }
 
 /// A closed walk around a rectangle.
-pub(super) fn outline(area: Rect) -> [Point; 5] {
+pub(crate) fn outline(area: Rect) -> [Point; 5] {
     let (left, top, right, bottom) = (area.left(), area.top(), area.right(), area.bottom());
     [
         (left, top),

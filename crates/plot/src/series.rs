@@ -27,7 +27,7 @@ pub enum Colour {
 
 impl Colour {
     /// The order in which series without a colour of their own are given one.
-    pub(super) const CYCLE: [Self; 8] = [
+    pub(crate) const CYCLE: [Self; 8] = [
         Self::Blue,
         Self::Vermilion,
         Self::Green,
@@ -38,7 +38,7 @@ impl Colour {
         Self::Grey,
     ];
 
-    pub(super) fn rgb(self) -> [u8; 3] {
+    pub(crate) fn rgb(self) -> [u8; 3] {
         match self {
             Self::Blue => [0x00, 0x72, 0xb2],
             Self::Vermilion => [0xd5, 0x5e, 0x00],
@@ -57,12 +57,12 @@ impl Colour {
 /// A point that is not finite, or is not positive on a logarithmic axis, leaves a gap.
 #[derive(Debug, Clone)]
 pub struct Series {
-    pub(super) label: String,
-    pub(super) points: Vec<(f64, f64)>,
-    pub(super) band: Option<Vec<(f64, f64)>>,
-    pub(super) colour: Option<Colour>,
-    pub(super) is_dashed: bool,
-    pub(super) is_thick: bool,
+    pub(crate) label: String,
+    pub(crate) points: Vec<(f64, f64)>,
+    pub(crate) band: Option<Vec<(f64, f64)>>,
+    pub(crate) colour: Option<Colour>,
+    pub(crate) is_dashed: bool,
+    pub(crate) is_thick: bool,
 }
 
 impl Series {

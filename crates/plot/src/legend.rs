@@ -2,8 +2,8 @@
 
 use tiny_skia::Rect;
 
-use super::canvas::{Canvas, Pen, Point, outline};
-use super::text::{Anchor, Label};
+use crate::canvas::{Canvas, Pen, Point, outline};
+use crate::text::{Anchor, Label};
 
 // Lengths in pixels.
 const TEXT_SIZE: f32 = 36.0;
@@ -13,7 +13,7 @@ const PADDING: f32 = 16.0;
 const INSET: f32 = 24.0;
 
 /// Draws a row for each entry inside `area`, clear of the `curves` if there is room.
-pub(super) fn draw(
+pub(crate) fn draw(
     canvas: &mut Canvas,
     area: Rect,
     entries: &[(&str, Pen)],

@@ -1,7 +1,7 @@
 //! Numbers as a figure prints them.
 
 /// `value` to `digits` significant digits, without trailing zeros: `0.25`, `−40`, `2×10⁻⁶`.
-pub(super) fn compact(value: f64, digits: usize) -> String {
+pub(crate) fn compact(value: f64, digits: usize) -> String {
     let (mantissa, exponent) = split(value, digits);
     if (-4..5).contains(&exponent) {
         let text = fixed(
@@ -23,7 +23,7 @@ pub(super) fn compact(value: f64, digits: usize) -> String {
 }
 
 /// `value` to three significant digits. Trailing zeros stay, so that labels keep their width.
-pub(super) fn three_digits(value: f64) -> String {
+pub(crate) fn three_digits(value: f64) -> String {
     match split(value, 3) {
         (_, exponent @ -4..3) => fixed(value, (2 - exponent) as usize),
         (mantissa, exponent) => format!("{}×{}", fixed(mantissa, 2), power_of_ten(exponent)),
@@ -31,13 +31,13 @@ pub(super) fn three_digits(value: f64) -> String {
 }
 
 /// `value` with `decimals` places and a true minus sign.
-pub(super) fn fixed(value: f64, decimals: usize) -> String {
+pub(crate) fn fixed(value: f64, decimals: usize) -> String {
     // Adding zero turns −0 into 0.
     format!("{:.decimals$}", value + 0.0).replace('-', "−")
 }
 
 /// `10ⁿ`, with a superscript.
-pub(super) fn power_of_ten(exponent: i32) -> String {
+pub(crate) fn power_of_ten(exponent: i32) -> String {
     const DIGITS: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
     let raise = |character: char| {
         character
@@ -50,7 +50,7 @@ pub(super) fn power_of_ten(exponent: i32) -> String {
 }
 
 /// The least number that is a power of ten times 1 or one of `mantissas`, and not below `value`.
-pub(super) fn round_up(value: f64, mantissas: &[f64]) -> f64 {
+pub(crate) fn round_up(value: f64, mantissas: &[f64]) -> f64 {
     let decade = 10_f64.powi(value.log10().floor() as i32);
     let mut candidates = [1.0]
         .iter()

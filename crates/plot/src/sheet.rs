@@ -1,11 +1,11 @@
 //! The layout of a figure of fields: what stays fixed, and where the fields go.
 
-use super::fields::FieldFigure;
-use super::indexed::{Area, BLACK, ColourScale, IndexedImage};
-use super::number::{compact, three_digits};
-use super::text::{Anchor, Label};
-use crate::frame::mean_square_error;
-use crate::{EvalError, Result};
+use crate::fields::FieldFigure;
+use crate::indexed::{Area, BLACK, ColourScale, IndexedImage};
+use crate::number::{compact, three_digits};
+use crate::text::{Anchor, Label};
+
+use crate::{PlotError, Result};
 
 // Lengths in points. A point is `Quality::zoom` pixels.
 const PANEL: usize = 256;
@@ -21,19 +21,19 @@ const TICK_SIZE: usize = 18;
 
 /// The resolution of a figure, in space and in colour.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Quality {
+pub(crate) struct Quality {
     zoom: usize,
     /// The number of colours for fields, and for errors.
     levels: [u8; 2],
 }
 
 impl Quality {
-    pub(super) const PRINT: Self = Self {
+    pub(crate) const PRINT: Self = Self {
         zoom: 2,
         levels: [119; 2],
     };
     /// Fewer colours make longer runs, which a GIF compresses better.
-    pub(super) const ANIMATION: Self = Self {
+    pub(crate) const ANIMATION: Self = Self {
         zoom: 1,
         levels: [25, 21],
     };
@@ -41,7 +41,7 @@ impl Quality {
 
 /// Titles, borders and colour bars, drawn once for any number of figures with the same panels.
 #[derive(Debug)]
-pub(super) struct Sheet {
+pub(crate) struct Sheet {
     zoom: usize,
     decoration: IndexedImage,
     palette: Vec<u8>,
@@ -53,7 +53,7 @@ pub(super) struct Sheet {
 }
 
 impl Sheet {
-    pub(super) fn new(figure: &FieldFigure, Quality { zoom, levels }: Quality) -> Result<Self> {
+    pub(crate) fn new(figure: &FieldFigure, Quality { zoom, levels }: Quality) -> Result<Self> {
         figure.check()?;
         let (scales, palette) = ColourScale::pair(levels, figure.limits()?);
         let grid = figure.truth().dim();
@@ -118,23 +118,23 @@ impl Sheet {
     }
 
     /// The colours of the images, as RGB triples.
-    pub(super) fn palette(&self) -> &[u8] {
+    pub(crate) fn palette(&self) -> &[u8] {
         &self.palette
     }
 
     /// The width and height of the images.
-    pub(super) fn size(&self) -> (usize, usize) {
+    pub(crate) fn size(&self) -> (usize, usize) {
         (self.decoration.width, self.decoration.height)
     }
 
     /// Fills a copy of the decoration with the fields, errors and caption of a figure.
-    pub(super) fn draw(&self, figure: &FieldFigure) -> Result<IndexedImage> {
+    pub(crate) fn draw(&self, figure: &FieldFigure) -> Result<IndexedImage> {
         figure.check()?;
         let estimates = figure.panels.iter().map(|panel| panel.is_estimate);
         if figure.truth().dim() != self.grid
             || !estimates.eq(self.slots.iter().map(|slot| slot.1.is_some()))
         {
-            return Err(EvalError::Mismatch(
+            return Err(PlotError::Mismatch(
                 "the grid and the panels of an animation",
             ));
         }
@@ -146,8 +146,10 @@ impl Sheet {
         for (panel, &(field_area, error_area)) in figure.panels.iter().zip(&self.slots) {
             image.paint(field_area, panel.field, self.scales[0]);
             if let Some(area) = error_area {
-                image.paint(area, figure.error(panel).view(), self.scales[1]);
-                let rmse = mean_square_error(panel.field, figure.truth()).sqrt();
+                let error = figure.error(panel);
+                image.paint(area, error.view(), self.scales[1]);
+                let squares = error.fold(0.0, |sum, &error| sum + f64::from(error).powi(2));
+                let rmse = (squares / error.len() as f64).sqrt();
                 write_beneath(&mut image, area, &format!("RMSE {}", three_digits(rmse)));
             }
         }

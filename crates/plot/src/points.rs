@@ -2,8 +2,8 @@
 
 use tiny_skia::Rect;
 
-use super::canvas::{Canvas, Pen, Point};
-use super::text::{Anchor, Label};
+use crate::canvas::{Canvas, Pen, Point};
+use crate::text::{Anchor, Label};
 
 // Lengths in pixels.
 const TEXT_SIZE: f32 = 32.0;
@@ -11,7 +11,7 @@ const RADIUS: f32 = 12.0;
 const CLEARANCE: f32 = RADIUS + 8.0;
 
 /// Draws a dot and a label for each `(place, label, colour)` inside `area`.
-pub(super) fn draw(canvas: &mut Canvas, area: Rect, points: &[(Point, &str, [u8; 3])]) {
+pub(crate) fn draw(canvas: &mut Canvas, area: Rect, points: &[(Point, &str, [u8; 3])]) {
     let around = |(x, y): Point, width: f32, height: f32| {
         [
             x - width / 2.0,

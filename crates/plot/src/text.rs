@@ -15,7 +15,7 @@ const CAP_HEIGHT: f32 = 0.63;
 
 /// Which part of a label lies at its position.
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Anchor {
+pub(crate) enum Anchor {
     Start,
     Middle,
     End,
@@ -23,7 +23,7 @@ pub(super) enum Anchor {
 
 /// A line of text. Its size is the height of the line in pixels.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Label<'a> {
+pub(crate) struct Label<'a> {
     text: &'a str,
     size: f32,
     anchor: Anchor,
@@ -31,7 +31,7 @@ pub(super) struct Label<'a> {
 }
 
 impl<'a> Label<'a> {
-    pub(super) fn new(text: &'a str, size: f32, anchor: Anchor) -> Self {
+    pub(crate) fn new(text: &'a str, size: f32, anchor: Anchor) -> Self {
         Self {
             text,
             size,
@@ -41,7 +41,7 @@ impl<'a> Label<'a> {
     }
 
     /// Turns the label to read from bottom to top.
-    pub(super) fn upward(self) -> Self {
+    pub(crate) fn upward(self) -> Self {
         Self {
             upward: true,
             ..self
@@ -49,20 +49,20 @@ impl<'a> Label<'a> {
     }
 
     /// Shrinks the label until it is no longer than `length`.
-    pub(super) fn within(self, length: f32) -> Self {
+    pub(crate) fn within(self, length: f32) -> Self {
         Self {
             size: self.size * (length / self.length()).min(1.0),
             ..self
         }
     }
 
-    pub(super) fn length(&self) -> f32 {
+    pub(crate) fn length(&self) -> f32 {
         self.glyphs(0.0).1
     }
 
     /// Calls `ink(x, y, coverage)` on the pixels of the label, within an image of the given size.
     /// The middle of the capitals passes through `(x, y)`.
-    pub(super) fn draw(
+    pub(crate) fn draw(
         &self,
         (x, y): (f32, f32),
         (width, height): (usize, usize),
