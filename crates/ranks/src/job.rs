@@ -1,6 +1,7 @@
 //! Joining and leaving the processes that a launcher started together.
 
 use std::sync::OnceLock;
+use std::{env, process};
 
 #[cfg(feature = "mpi")]
 use crate::mpi::start;
@@ -8,7 +9,16 @@ use crate::{Ranks, RanksError};
 
 /// Where Open MPI, the MPICH family and `srun` put the number of processes. An `mpirun` inside a
 /// Slurm step sees both, so Slurm's comes last.
-const COUNT_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
+const COUNT_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", SLURM_COUNT];
+const SLURM_COUNT: &str = "SLURM_STEP_NUM_TASKS";
+
+/// Whether Slurm's count comes from `srun --pty bash`, whose shell is alone however many tasks were
+/// asked for. All that the shell starts inherits its variables, `sbatch` and `srun` too, so a task
+/// of a later `srun` is told by its process id.
+fn is_in_slurm_shell() -> bool {
+    let is_task = env::var("SLURM_TASK_PID").is_ok_and(|id| id == process::id().to_string());
+    env::var_os("SLURM_PTY_PORT").is_some() && !is_task
+}
 
 /// This process's place in its job.
 pub(crate) struct Place {
@@ -33,7 +43,8 @@ impl Job {
     pub fn join() -> Result<Self, RanksError> {
         let launched = COUNT_VARIABLES
             .into_iter()
-            .find_map(|name| Some((name, std::env::var(name).ok()?.parse().ok()?)));
+            .filter(|&name| name != SLURM_COUNT || !is_in_slurm_shell())
+            .find_map(|name| Some((name, env::var(name).ok()?.parse().ok()?)));
         if let Some((variable, count @ 2..)) = launched {
             PLACE
                 .set(start(variable, count)?)

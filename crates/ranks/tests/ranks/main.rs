@@ -25,9 +25,11 @@ fn one_process_has_all_the_work_and_exchanges_nothing() -> Result<(), RanksError
 }
 
 /// Runs itself again with each launcher's variable, since a test may not change its own environment.
-#[cfg(not(feature = "mpi"))]
+#[cfg(all(unix, not(feature = "mpi")))]
 #[test]
 fn several_processes_without_mpi_are_refused() {
+    const PTY: (&str, &str) = ("SLURM_PTY_PORT", "40001");
+    const TASKS: (&str, &str) = ("SLURM_STEP_NUM_TASKS", "4");
     if let Ok(expected) = std::env::var("EXPECTED") {
         let outcome = whorls_ranks::Job::join().map_or_else(|e| e.to_string(), |_| "alone".into());
         return assert!(outcome.contains(&expected), "{outcome}");
@@ -39,8 +41,17 @@ fn several_processes_without_mpi_are_refused() {
         (&[("PMI_SIZE", "1"), ("SLURM_STEP_NUM_TASKS", "4")], "alone"),
         // The script of a batch job is one process, however many tasks the job may start.
         (&[("SLURM_NTASKS", "4")], "alone"),
+        // So is the shell of `srun --pty`, but not what `mpirun` or `srun` starts from it.
+        (&[PTY, TASKS, ("SLURM_TASK_PID", "1")], "alone"),
+        (&[PTY, TASKS, ("OMPI_COMM_WORLD_SIZE", "2")], "2 processes"),
+        (&[PTY, TASKS], "4 processes"),
     ] {
-        let output = std::process::Command::new(std::env::current_exe().unwrap())
+        let output = std::process::Command::new("/bin/sh")
+            .args([
+                "-c",
+                r#"SLURM_TASK_PID=${SLURM_TASK_PID:-$$} exec "$0" "$1""#,
+            ])
+            .arg(std::env::current_exe().unwrap())
             .arg("several_processes_without_mpi_are_refused")
             .env_clear()
             .envs(variables.iter().copied())
