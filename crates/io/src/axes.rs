@@ -36,11 +36,25 @@ impl Axis {
     ///
     /// `time_counter` and `lat_u` go by their first word, `valid_time` and `grid_x` by their last.
     pub(crate) fn called(name: &str) -> Option<Self> {
-        let mut words = name.split(['_', ' ']);
+        /// The dimensions of WRF and of ROMS, on each of their staggered grids.
+        const PREFIXES: [(&str, Axis); 6] = [
+            ("bottom_top", Channel),
+            ("south_north", Y),
+            ("west_east", X),
+            ("s_", Channel),
+            ("eta_", Y),
+            ("xi_", X),
+        ];
+        let prefixed = PREFIXES
+            .into_iter()
+            .find(|(prefix, _)| name.starts_with(prefix));
+        let mut words = name.split(['_', ' ', '-']);
         let ends = [words.next(), words.next_back()];
         // Only the bare word means a member: `number_of_rows` does not.
         let mut ends = ends.into_iter().flatten().filter(|&word| word != "number");
-        Self::from_word(name).or_else(|| ends.find_map(Self::from_word))
+        Self::from_word(name)
+            .or(prefixed.map(|(_, axis)| axis))
+            .or_else(|| ends.find_map(Self::from_word))
     }
 
     /// The axis that a word stands for, in any case.
@@ -48,16 +62,29 @@ impl Axis {
         const WORDS: [&str; 6] = [
             "member members ensemble ens realization realisation number",
             "trajectory trajectories traj run runs sample samples batch",
-            "time times t frame frames",
-            "channel channels variable component level lev plev layer depth z",
-            "y ny yc lat latitude rlat",
-            "x nx xc lon longitude rlon",
+            "time times t frame frames timestep timesteps sim_time snapshot snapshots date",
+            "level levels lev plev layer depth deptht height altitude z nz zc zf",
+            "y ny yc yf yg yh yq yt yu lat latitude rlat nlat",
+            "x nx xc xf xg xh xq xt xu lon longitude rlon nlon",
         ];
-        let is_word = |known: &str| known.eq_ignore_ascii_case(word);
-        Self::ALL
-            .into_iter()
-            .find(|&axis| WORDS[axis as usize].split(' ').any(is_word))
+        let mut axes = Self::ALL.into_iter();
+        let axis = axes.find(|&axis| is_among(word, WORDS[axis as usize]));
+        axis.or(Self::lists_variables(word).then_some(Channel))
     }
+
+    /// Whether a word stands for channels that are not the levels of a vertical axis.
+    pub(crate) fn lists_variables(word: &str) -> bool {
+        is_among(
+            word,
+            "channel channels variable variables component components",
+        )
+    }
+}
+
+fn is_among(word: &str, words: &str) -> bool {
+    words
+        .split(' ')
+        .any(|known| known.eq_ignore_ascii_case(word))
 }
 
 /// The meaning of each axis of a stored array, slowest first, as in `time,y,x`.
@@ -102,68 +129,5 @@ impl fmt::Display for Axes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let names: Vec<_> = self.0.iter().map(|axis| axis.name()).collect();
         f.write_str(&names.join(","))
-    }
-}
-
-/// The meaning of each stored axis. `None` marks one of length 1, which is dropped.
-pub(crate) type Roles = Vec<Option<Axis>>;
-
-/// The roles that the user gave. They may leave out every axis of length 1.
-pub(crate) fn given(shape: &[usize], axes: &Axes) -> Result<Roles, String> {
-    let (mut next, count) = (axes.0.iter().copied(), axes.0.len());
-    if count == shape.len() {
-        Ok(next.map(Some).collect())
-    } else if count == shape.iter().filter(|&&n| n != 1).count() {
-        Ok(shape
-            .iter()
-            .map(|&n| (n != 1).then(|| next.next())?)
-            .collect())
-    } else {
-        Err(format!(
-            "{axes} names {count} axes instead of {}",
-            shape.len()
-        ))
-    }
-}
-
-/// The roles of axes without names, from their number.
-pub(crate) fn by_position(shape: &[usize]) -> Result<Roles, String> {
-    let axes: &[Axis] = match *shape {
-        [.., a, b, last @ 1..=4] if a.min(b) >= (8 * last).max(16) => {
-            return Err("the last axis looks like channels".into());
-        }
-        [_, _, _] => &[Time, Y, X],
-        [_, _, _, _] => &[Trajectory, Time, Y, X],
-        [_, _, _, _, _] => &Axis::ALL[1..],
-        [_, _, _, _, _, _] => &Axis::ALL,
-        _ => return Err("only 3 to 6 axes have a usual order".into()),
-    };
-    Ok(axes.iter().copied().map(Some).collect())
-}
-
-/// The roles of axes, given those that their names suggest.
-pub(crate) fn by_name(shape: &[usize], mut roles: Roles) -> Result<Roles, String> {
-    // Grids have many names, as in (time, nj, ni), but they come last.
-    if !roles.iter().any(|role| matches!(role, Some(Y | X)))
-        && let [.., y @ None, x @ None] = &mut roles[..]
-    {
-        (*y, *x) = (Some(Y), Some(X));
-    }
-    // Of two axes with one role, one of length 1 gives way.
-    for i in 0..shape.len() {
-        let is_shared = (0..shape.len()).any(|j| j != i && roles[j] == roles[i]);
-        let is_extra = is_shared || roles[i] == Some(Channel);
-        match roles[i] {
-            _ if shape[i] == 1 && is_extra => roles[i] = None,
-            None if shape[i] != 1 => {
-                return Err(format!("the name of axis {i} is not a known one"));
-            }
-            _ => {}
-        }
-    }
-    let named: Vec<_> = roles.iter().flatten().copied().collect();
-    match Axes::new(named) {
-        Err(Cause::BadAxes(reason)) => Err(reason),
-        _ => Ok(roles),
     }
 }

@@ -133,7 +133,10 @@ fn keep_exact(time: &mut Dimension, catalogue: &Catalogue, array: &Array) -> Res
     };
     let bytes = match &array.storage {
         Storage::Plain(strided) => rows(catalogue, strided, rounded.len(), dtype.size)?.concat(),
-        Storage::Hdf5(chunks) => chunks.read(array.shape.iter().map(|&n| (0, n)), dtype.size)?,
+        Storage::Blocks(blocks) => {
+            let count: Vec<_> = array.shape.iter().map(|&n| n as u64).collect();
+            blocks.read(&vec![0; count.len()], &count)?
+        }
         _ => return Ok(()),
     };
     let decode = if dtype.big_endian {
@@ -194,7 +197,7 @@ fn scalar_time(catalogue: &Catalogue, array: &Array) -> Option<Dimension> {
 /// The strings of an HDF5 array, or the rows of a classic NetCDF array of characters.
 fn labels(catalogue: &Catalogue, array: &Array) -> Result<Option<Vec<String>>, Cause> {
     Ok(match (&array.storage, &array.shape[..]) {
-        (Storage::Hdf5(chunks), [_]) => Some(chunks.strings()?),
+        (Storage::Blocks(blocks), [_]) => Some(blocks.strings()?),
         (Storage::Plain(strided), &[count, width @ 1..=MAX_LABELS])
             if strided.end(&array.shape, 1) <= catalogue.length =>
         {

@@ -32,6 +32,14 @@ impl Dtype {
         })
     }
 
+    /// The same type in this machine's byte order, in which libraries hand values over.
+    pub(crate) fn native(self) -> Self {
+        Self {
+            big_endian: cfg!(target_endian = "big"),
+            ..self
+        }
+    }
+
     pub(crate) fn is_single(self) -> bool {
         (self.kind, self.size) == (Kind::Float, 4)
     }

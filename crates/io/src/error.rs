@@ -9,7 +9,7 @@ pub type Result<T, E = IoError> = std::result::Result<T, E>;
 
 /// A failure to read or write a file. It displays as one line: the file, then the cause.
 #[derive(Debug, thiserror::Error)]
-#[error("{}: {}", one_line(&path.to_string_lossy()), one_line(&cause.to_string()))]
+#[error("{}: {}", printable(&path.to_string_lossy()), printable(&cause.to_string()))]
 pub struct IoError {
     path: PathBuf,
     cause: Box<Cause>,
@@ -35,11 +35,14 @@ impl IoError {
     }
 }
 
-/// Escapes control characters, which file names and file contents can bring into a message.
-fn one_line(text: &str) -> String {
+/// Makes text safe to print: it escapes control characters, and those that change the direction of
+/// a line. Names of files and their contents can bring both into a message.
+pub fn printable(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for character in text.chars() {
-        if character.is_control() {
+        if character.is_control()
+            || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        {
             line.extend(character.escape_default());
         } else {
             line.push(character);
@@ -65,11 +68,51 @@ pub enum Cause {
     #[error("is read-only; remove it or choose another name")]
     ReadOnly,
     /// The file is of another format.
-    #[error("is {0}; fields are read from .npy, .npz, NetCDF and HDF5 files")]
+    #[error("is {0}; fields are read from .npy, .npz, NetCDF, HDF5, MATLAB and Zarr files")]
     Format(&'static str),
     /// The HDF5 library refused the file.
     #[error("cannot be read as HDF5 or NetCDF-4: {0}")]
     Hdf5(String),
+    /// The Zarr library refused the store.
+    #[error("cannot be read as Zarr: {0}")]
+    Zarr(String),
+    /// Zarr was asked of a build without it.
+    #[error("is a Zarr store; build whorls-io with its feature zarr")]
+    NoZarr,
+    /// Something else stands where a Zarr store is to be written.
+    #[error("exists and is not a Zarr store; remove it or choose another name")]
+    NotAStore,
+    /// A format's library failed to write an output.
+    #[error("cannot be written: {0}")]
+    Unwritable(String),
+    /// An array is listed, but cannot be opened.
+    #[error("its array {name:?} cannot be opened: {reason}")]
+    Unreadable {
+        /// The array.
+        name: String,
+        /// What the format's library said.
+        reason: String,
+    },
+    /// A virtual dataset draws on one that cannot be found.
+    #[error(
+        "draws on {dataset:?} in {file:?}, which cannot be opened; put that file back beside it"
+    )]
+    MissingSource {
+        /// The file, as the virtual dataset names it.
+        file: String,
+        /// The dataset in that file.
+        dataset: String,
+    },
+    /// A value marks a gap although the file does not say so, and gaps are not allowed.
+    #[error(
+        "the value at {index:?} is {value:?}, which marks a missing one; every value must be present"
+    )]
+    UndeclaredFill {
+        /// The position in the array, one entry an axis.
+        index: Vec<usize>,
+        /// The value.
+        value: f32,
+    },
     /// The file's table of contents is beyond a limit.
     #[error("claims more than {limit} {things}, which is the limit")]
     TooMany {
@@ -220,7 +263,7 @@ pub enum Cause {
         usual: f64,
     },
     /// An output has the extension of a format that is only read.
-    #[error("cannot write .{0} files; end the name in .nc or .npy")]
+    #[error("cannot write .{0} files; end the name in .zarr, .nc or .npy")]
     OutputFormat(String),
     /// A value is infinite or NaN.
     #[error("the value at {index:?} is {value}; every value must be finite")]

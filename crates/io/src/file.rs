@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::Cause;
@@ -16,6 +16,14 @@ pub(crate) fn require_ordinary(metadata: &Metadata) -> Result<(), Cause> {
     } else {
         Err(Cause::NotAFile("a device or a pipe"))
     }
+}
+
+/// The file that describes the root of a Zarr store, if `path` is one.
+pub(crate) fn zarr_root(path: &Path) -> Option<PathBuf> {
+    let mut files = ["zarr.json", ".zgroup", ".zarray"]
+        .into_iter()
+        .map(|name| path.join(name));
+    files.find(|file| file.is_file())
 }
 
 /// Opens an ordinary file, and reads up to `count` bytes from its start.
@@ -40,7 +48,7 @@ pub(crate) fn describe(start: &[u8]) -> Option<&'static str> {
         [b'G', b'R', b'I', b'B', ..] => "a GRIB file",
         [0x1f, 0x8b, ..] => "a gzip file",
         [0x0e, 0x03, 0x13, 0x01, ..] => "an HDF4 file",
-        _ if start.starts_with(b"MATLAB 5") => "a MATLAB file older than version 7.3",
+        _ if start.starts_with(b"MATLAB") => "a MATLAB file with a damaged header",
         [0x80, 2..=5, next, ..] if *next != 0 => "a Python pickle",
         _ if start[0].is_ascii() && start.len() > 1 && start.iter().all(is_text) => "a text file",
         _ => return None,

@@ -1,8 +1,8 @@
 //! Files of fields and of weights, read without trust and written atomically.
 //!
-//! - [`FieldReader`] streams the frames of a `.npy`, `.npz`, NetCDF or HDF5 file, and
-//!   [`FieldWriter`] those of a `.npy` or NetCDF file, so memory does not grow with the file.
-//!   NaN passes only where gaps were asked for.
+//! - [`FieldReader`] streams the frames of `.npy`, `.npz`, NetCDF, HDF5, MATLAB and Zarr files, one
+//!   or a series, and [`FieldWriter`] those of a `.npy`, NetCDF-4 or Zarr output, so memory does not
+//!   grow with the file. NaN passes only where gaps were asked for. Zarr needs the feature `zarr`.
 //! - A [`Selection`] says which variables to read and what their [`Axes`] mean, where the file
 //!   does not. A [`Description`] carries names, units and coordinates from an input to an output.
 //! - [`read_fields`] and [`write_fields`] move a whole array at once. [`read_masks`] reads which
@@ -38,14 +38,20 @@ mod describe;
 mod description;
 mod dtype;
 mod error;
+mod evidence;
 mod file;
 mod formats;
 mod georeference;
 mod layout;
+mod note;
+mod output;
 mod packing;
+mod partial;
 mod reader;
+mod roles;
 mod scratch;
 mod select;
+mod sentinels;
 mod series;
 mod source;
 mod spool;
@@ -53,17 +59,19 @@ mod table;
 mod writer;
 
 pub use archive::Archive;
-pub use atomic::{AtomicFile, check_writable, write_atomic};
+pub use atomic::{AtomicFile, check_writable, paths_collide, write_atomic};
 pub use axes::{Axes, Axis};
 pub use description::{
     Alignment, Attribute, Attributes, Description, Dimension, TimeStep, Variable,
 };
-pub use error::{Cause, IoError, Result};
+pub use error::{Cause, IoError, Result, printable};
 pub use georeference::{
     Conversion, Correspondence, Georeference, Mask, MatchError, ObservationFiles, Periods,
     Readings, drop_fill_values,
 };
 pub use layout::{FrameIndex, Layout};
+pub use note::{Finding, Note};
+pub use partial::discard_partial_outputs;
 pub use reader::{FieldReader, read_fields, read_masks};
 pub use select::Selection;
 pub use writer::{FieldWriter, write_fields};

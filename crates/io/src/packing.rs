@@ -1,5 +1,7 @@
 //! From stored numbers to physical values, by the CF conventions.
 
+use std::collections::HashSet;
+
 use crate::description::text;
 use crate::dtype::{Dtype, Kind};
 use crate::formats::Array;
@@ -10,6 +12,11 @@ const FLOAT_FILL: f64 = 9.969_209_968_386_869e36;
 
 /// The most values that may mark a gap. Each costs a pass over every frame.
 const MAX_MARKERS: usize = 16;
+
+/// The most codes, such as those for land and ice, that a file keeps outside its valid range.
+const MAX_FLAGS: usize = 8;
+
+const EVERYTHING: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
 
 /// `value = scale · stored + offset`, or NaN where the stored number marks a gap.
 #[derive(Debug)]
@@ -80,7 +87,7 @@ impl Packing {
                 number("valid_min", f64::NEG_INFINITY)?,
                 number("valid_max", f64::INFINITY)?,
             ],
-            [least, most] if least <= most => [least, most],
+            [least, most] if as_stored(least) <= as_stored(most) || least <= most => [least, most],
             _ => return Err(bad("valid_range")),
         };
         // A range of floats beside packed integers is one of physical values.
@@ -110,9 +117,43 @@ impl Packing {
         if self.is_scaled() {
             values
                 .iter_mut()
-                .for_each(|value| *value = self.scale * *value + self.offset);
+                .for_each(|value| *value = self.scaled(*value));
         }
         values
+    }
+
+    /// The physical value of a stored number.
+    pub(crate) fn scaled(&self, stored: f64) -> f64 {
+        self.scale * stored + self.offset
+    }
+
+    pub(crate) fn has_range(&self) -> bool {
+        self.valid != EVERYTHING
+    }
+
+    /// Drops the valid range, and says so, if the stored `fields` have more distinct values outside
+    /// it than inside. It was then left behind by a change of units: what a true range excludes are
+    /// a few flags and outliers.
+    pub(crate) fn drop_stale_range(&mut self, fields: &[Vec<u8>]) -> bool {
+        /// The values of a field that are looked at.
+        const SAMPLE: usize = 1 << 14;
+        let mut inside = HashSet::new();
+        let mut outside = HashSet::new();
+        for field in fields {
+            let mut values = self.dtype.decode(field);
+            values.retain(|value| value.is_finite() && !self.markers.contains(value));
+            for value in values.iter().step_by(values.len() / SAMPLE + 1) {
+                match (self.valid[0]..=self.valid[1]).contains(value) {
+                    true => inside.insert(value.to_bits()),
+                    false => outside.insert(value.to_bits()),
+                };
+            }
+        }
+        let is_stale = outside.len() > inside.len().max(MAX_FLAGS);
+        if is_stale {
+            self.valid = EVERYTHING;
+        }
+        is_stale
     }
 
     /// Whether the stored bytes can be read straight into `f32`s, for [`Self::unpack_in_place`].
@@ -140,7 +181,7 @@ impl Packing {
                 *value = if *value == marker { gap } else { *value };
             }
         }
-        if self.valid.iter().any(|end| end.is_finite()) {
+        if self.has_range() {
             let [least, most] = self.valid.map(narrow);
             for value in values {
                 *value = if (*value < least) | (*value > most) {

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use ndarray::{Array2, Array3, Array4};
 
 use crate::error::about;
-use crate::formats::{Array, Catalogue};
+use crate::formats::Catalogue;
 use crate::series::{Described, Series, require_numbers};
-use crate::{Cause, Description, FrameIndex, IoError, Layout, Result, Selection, select};
+use crate::{Cause, Description, FrameIndex, IoError, Layout, Note, Result, Selection, select};
 
 /// The most values that [`read_masks`] returns.
 const MAX_MASK_VALUES: usize = 1 << 22;
 
-/// An open `.npy`, `.npz`, NetCDF or HDF5 file of fields. Threads may share it, and read frames in any order.
+/// An open file of fields, or a series of them. Threads may share it, and read frames in any order.
 ///
 /// Frames come out as `f32` in C order and physical units. A missing value is NaN, which is an
 /// error unless [`Self::with_gaps`] lets it through.
@@ -20,6 +20,8 @@ const MAX_MASK_VALUES: usize = 1 << 22;
 pub struct FieldReader {
     series: Series,
     gaps: bool,
+    /// What is subtracted from each channel, once the caller has chosen.
+    offsets: Option<Vec<f64>>,
 }
 
 impl FieldReader {
@@ -39,7 +41,7 @@ impl FieldReader {
             require_numbers(&arrays)?;
             Described::open_all(path, &catalogue, &arrays, selection.axes.as_ref())
         })?;
-        Self::of_one_file(parts)
+        Series::new(parts).map(Self::new)
     }
 
     /// Opens files on one grid as one series. Each holds some of the selected variables.
@@ -47,17 +49,14 @@ impl FieldReader {
     /// - Files that follow each other in time are joined in time order, whatever their order here.
     /// - Files that start at one time, or have no times, are trajectories in this order. Shorter
     ///   ones are padded with NaN.
-    /// - Different variables are channels.
+    /// - Different variables, or single levels of one, are channels.
     ///
     /// The reader holds at most one file open, however many there are.
     pub fn open_series(paths: &[PathBuf], selection: &Selection) -> Result<Self> {
         match paths {
             [] => Err(IoError::new("", Cause::NoFiles)),
             [path] => Self::open_with(path, selection),
-            _ => Ok(Self {
-                series: Series::of_files(paths, selection)?,
-                gaps: false,
-            }),
+            _ => Series::of_files(paths, selection).map(Self::new),
         }
     }
 
@@ -66,18 +65,49 @@ impl FieldReader {
     pub fn variables(path: impl AsRef<Path>) -> Result<Vec<String>> {
         let path = path.as_ref();
         let catalogue = about(path, || Catalogue::open(path))?;
-        let name = |array: &Array| (!array.name.is_empty()).then(|| array.name.clone());
-        Ok(select::largest(&catalogue)
-            .into_iter()
-            .filter_map(name)
+        let names = select::distinct_names(&select::largest(&catalogue)).into_iter();
+        Ok(names
+            .filter(|name| !name.is_empty())
+            .map(str::to_owned)
             .collect())
     }
 
-    fn of_one_file(parts: Vec<Described>) -> Result<Self> {
-        Ok(Self {
-            series: Series::new(parts.into_iter().map(|part| vec![part]).collect())?,
+    fn new(series: Series) -> Self {
+        Self {
+            series,
             gaps: false,
-        })
+            offsets: None,
+        }
+    }
+
+    /// For each channel, what to subtract so that single precision keeps its variation.
+    ///
+    /// It is 0 unless the file has finer numbers, and they vary as little as 101325 ± 0.01 does.
+    /// It is then a round number in the middle of the first frame's values.
+    pub fn suggested_offsets(&self) -> Result<Vec<f64>> {
+        self.series.offsets()
+    }
+
+    /// Subtracts an offset from each channel before rounding to single precision. Channels past
+    /// the last offset have none. [`FieldWriter::create_with_offsets`](crate::FieldWriter::create_with_offsets)
+    /// adds them back.
+    #[must_use]
+    pub fn with_offsets(self, offsets: Vec<f64>) -> Self {
+        Self {
+            offsets: Some(offsets),
+            ..self
+        }
+    }
+
+    /// What the user should hear of the values that have been read, and of the first frame.
+    ///
+    /// A caller that has chosen [offsets](Self::with_offsets), even none, gets no note on them.
+    pub fn notes(&self) -> Vec<Note> {
+        let mut notes = self.series.notes();
+        if self.offsets.is_none() {
+            notes.extend(self.series.small_signal());
+        }
+        notes
     }
 
     /// Lets frames hold NaN, which marks a missing value.
@@ -133,16 +163,22 @@ impl FieldReader {
         Ok(frame)
     }
 
-    /// Reads one channel of a frame in double precision, which keeps a small signal on a large
-    /// offset.
+    /// Reads one channel of a frame in double precision, with no offset subtracted.
     pub fn read_wide(&self, index: FrameIndex) -> Result<Array2<f64>> {
         let Layout { ny, nx, .. } = self.layout();
         let values = self.series.read_wide(index, self.gaps)?;
         Ok(Array2::from_shape_vec((ny, nx), values).expect("one value a point"))
     }
 
+    /// How many of the gaps of a field that has been read were undeclared fill values.
+    pub fn count_fill_values(&self, index: FrameIndex) -> Result<usize> {
+        self.series.count_fill_values(index)
+    }
+
     fn fill(&self, index: FrameIndex, values: &mut [f32]) -> Result<()> {
-        self.series.fill(index, values, self.gaps)
+        let offset = self.offsets.iter().flatten().nth(index.channel);
+        self.series
+            .fill(index, offset.copied().unwrap_or(0.0), values, self.gaps)
     }
 
     /// Reads a whole file of one channel and no members, as `[trajectory, time, y, x]`.
@@ -189,11 +225,9 @@ pub fn read_masks(path: impl AsRef<Path>) -> Result<Array3<bool>> {
     let parts = about(path, || {
         let catalogue = Catalogue::open(path)?;
         let arrays = select::variables(&catalogue, &[])?;
-        let is_bare = arrays[0].shape.len() == 2 && !select::has_named_axes(arrays[0]);
-        let axes = is_bare.then(|| "y,x".parse()).transpose()?;
-        Described::open_all(path, &catalogue, &arrays, axes.as_ref())
+        Described::open_all(path, &catalogue, &arrays, None)
     })?;
-    let reader = FieldReader::of_one_file(parts)?.with_gaps();
+    let reader = FieldReader::new(Series::new(parts)?).with_gaps();
     let layout = reader.layout();
     let frames = layout.frames.min(MAX_MASK_VALUES / layout.frame_points());
     if frames == 0 {

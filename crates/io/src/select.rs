@@ -1,13 +1,12 @@
-//! Choosing a file's variables, and finding what their axes mean.
+//! Choosing a file's variables.
 
 use std::collections::HashSet;
 
-use crate::axes::{self, Roles};
 use crate::description::text;
 use crate::dtype::Kind;
-use crate::formats::netcdf::dimension_attribute;
-use crate::formats::{Array, Catalogue, bytes};
-use crate::{Attributes, Axes, Axis, Cause};
+use crate::evidence::claimed;
+use crate::formats::{Array, Catalogue, Storage, bytes};
+use crate::{Axes, Axis, Cause};
 
 /// Which part of a file to read, and what its axes mean. The default leaves both to the file.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -19,32 +18,73 @@ pub struct Selection {
     pub axes: Option<Axes>,
 }
 
-/// The arrays called `names`, or without names the file's one array of fields.
+/// The arrays of one variable: one, or one for each run of a file that has a group for each.
+pub(crate) type Runs<'a> = Vec<&'a Array>;
+
+/// The variables called `names`, or without names the file's one variable.
 pub(crate) fn variables<'a>(
     catalogue: &'a Catalogue,
     names: &[String],
-) -> Result<Vec<&'a Array>, Cause> {
+) -> Result<Vec<Runs<'a>>, Cause> {
     if let [only] = &catalogue.arrays[..]
         && (only.name.is_empty() || names.is_empty())
     {
-        return Ok(vec![only]);
+        return Ok(vec![vec![only]]);
     }
     let fields = fields(catalogue);
-    if names.is_empty() {
-        return match fields[..] {
-            [] => Err(Cause::NoVariables),
-            [_] => Ok(fields),
-            _ => Err(Cause::SeveralVariables(listed(&fields))),
-        };
-    }
-    let find = |name: &String| {
-        let array = catalogue.find(bare(name));
-        array.ok_or_else(|| Cause::NoSuchVariable {
-            name: name.clone(),
-            known: listed(&fields),
-        })
+    let known = distinct_names(&fields);
+    let find = |name: &str| {
+        let runs = called(catalogue, name);
+        match runs.is_empty() {
+            true => Err(Cause::NoSuchVariable {
+                name: name.to_owned(),
+                known: listed(&known),
+            }),
+            false => Ok(runs),
+        }
     };
-    names.iter().map(find).collect()
+    match (names, &known[..]) {
+        ([], []) => {
+            let is_unreadable = |array: &&Array| matches!(array.storage, Storage::Unreadable(_));
+            let unreadable = catalogue.arrays.iter().find(is_unreadable);
+            Err(unreadable
+                .and_then(|array| array.numbers().err())
+                .unwrap_or(Cause::NoVariables))
+        }
+        ([], [only]) => Ok(vec![find(only)?]),
+        ([], _) => Err(Cause::SeveralVariables(listed(&known))),
+        _ => names.iter().map(|name| find(bare(name))).collect(),
+    }
+}
+
+/// The array called `name`, or else those of that name in numbered groups, in their order.
+fn called<'a>(catalogue: &'a Catalogue, name: &str) -> Runs<'a> {
+    if let Some(array) = catalogue.find(name) {
+        return vec![array];
+    }
+    let mut runs: Runs = catalogue.arrays.iter().collect();
+    runs.retain(|array| in_run(array).is_some_and(|(_, rest)| rest == name));
+    runs.sort_by_key(|array| in_run(array));
+    runs
+}
+
+/// The number and the rest of a name such as PDEBench's `0017/data`. Only an array with frames is
+/// a run: numbered groups of single fields are as often times.
+fn in_run(array: &Array) -> Option<(u64, &str)> {
+    let (group, rest) = array
+        .name
+        .split_once('/')
+        .filter(|_| array.shape.len() > 2)?;
+    Some((group.parse().ok()?, rest))
+}
+
+/// The names of the variables that `arrays` belong to, each once.
+pub(crate) fn distinct_names<'a>(arrays: &[&'a Array]) -> Vec<&'a str> {
+    let names = arrays
+        .iter()
+        .map(|array| in_run(array).map_or(&*array.name, |(_, rest)| rest));
+    let mut seen = HashSet::new();
+    names.filter(|&name| seen.insert(name)).collect()
 }
 
 /// A variable's name as a catalogue has it.
@@ -56,9 +96,9 @@ pub(crate) fn bare(name: &str) -> &str {
 pub(crate) fn those_present<'a>(
     catalogue: &'a Catalogue,
     names: &[String],
-) -> Result<Vec<&'a Array>, Cause> {
+) -> Result<Vec<Runs<'a>>, Cause> {
     let mut present = names.to_vec();
-    present.retain(|name| catalogue.find(bare(name)).is_some());
+    present.retain(|name| !called(catalogue, bare(name)).is_empty());
     variables(catalogue, if present.is_empty() { names } else { &present })
 }
 
@@ -86,21 +126,6 @@ pub(crate) fn largest(catalogue: &Catalogue) -> Vec<&Array> {
     fields
 }
 
-/// The single number that gives the time of an array without a time axis.
-pub(crate) fn scalar_time<'a>(catalogue: &'a Catalogue, array: &Array) -> Option<&'a Array> {
-    let listed = text(&array.attributes, "coordinates").unwrap_or_default();
-    let listed = listed
-        .split_whitespace()
-        .filter_map(|name| catalogue.find(name));
-    let times = listed.chain(&catalogue.arrays).filter(|other| {
-        matches!(other.shape[..], [] | [1])
-            && other.dtype.is_ok()
-            && hint(catalogue, &other.name) == Some(Axis::Time)
-    });
-    // A forecast also has the time at which it was started.
-    times.min_by_key(|time| text(&time.attributes, "standard_name") != Some("time"))
-}
-
 /// The arrays of numbers that are not coordinates. Beside arrays of three axes or more, those of
 /// two are taken for masks and the like.
 fn fields(catalogue: &Catalogue) -> Vec<&Array> {
@@ -118,17 +143,22 @@ fn fields(catalogue: &Catalogue) -> Vec<&Array> {
         2
     };
     fields.retain(|array| array.shape.len() >= least);
+    // Beside another array of two axes, a mesh of x or y is its grid.
+    let is_mesh = |array: &Array| least == 2 && matches!(claimed(array), Some(Axis::Y | Axis::X));
+    if !fields.iter().all(|array| is_mesh(array)) {
+        fields.retain(|array| !is_mesh(array));
+    }
     fields
 }
 
-fn listed(arrays: &[&Array]) -> String {
+fn listed(variables: &[&str]) -> String {
     const SHOWN: usize = 20;
-    let names = arrays
+    let names = variables
         .iter()
         .take(SHOWN)
-        .map(|array| format!("{:.80}", array.name));
-    let rest = (arrays.len() > SHOWN).then(|| format!("and {} more", arrays.len() - SHOWN));
-    let none = arrays.is_empty().then(|| "no fields".to_owned());
+        .map(|name| format!("{name:.80}"));
+    let rest = (variables.len() > SHOWN).then(|| format!("and {} more", variables.len() - SHOWN));
+    let none = variables.is_empty().then(|| "no fields".to_owned());
     names.chain(rest).chain(none).collect::<Vec<_>>().join(", ")
 }
 
@@ -142,71 +172,4 @@ pub(crate) fn dimension(array: &Array, axis: usize) -> Option<&str> {
     let name = array.dimensions[axis].as_deref()?;
     let stem = short(name).trim_end_matches(|c: char| c.is_ascii_digit());
     (!["dim_", "phony_dim_"].contains(&stem)).then_some(name)
-}
-
-pub(crate) fn has_named_axes(array: &Array) -> bool {
-    (0..array.shape.len()).any(|axis| dimension(array, axis).is_some())
-}
-
-/// What each axis of an array means: what is `given`, or else what names or positions tell.
-pub(crate) fn roles(
-    catalogue: &Catalogue,
-    array: &Array,
-    given: Option<&Axes>,
-) -> Result<Roles, Cause> {
-    let shape = &array.shape;
-    let roles = match given {
-        Some(axes) => axes::given(shape, axes),
-        None if has_named_axes(array) => {
-            let hints = (0..shape.len()).map(|axis| hint(catalogue, dimension(array, axis)?));
-            axes::by_name(shape, hints.collect())
-        }
-        None => axes::by_position(shape),
-    };
-    roles.map_err(|reason| Cause::AmbiguousAxes {
-        shape: labelled_shape(array),
-        reason,
-    })
-}
-
-/// The shape as `[time: 3, lat: 4, lon: 5]`.
-fn labelled_shape(array: &Array) -> String {
-    let axes = array
-        .shape
-        .iter()
-        .zip(&array.dimensions)
-        .map(|(length, name)| match name {
-            Some(name) => format!("{:.40}: {length}", short(name)),
-            None => length.to_string(),
-        });
-    format!("[{}]", axes.collect::<Vec<_>>().join(", "))
-}
-
-/// The axis that a dimension stands for, by the file's word, its coordinates' attributes or its name.
-fn hint(catalogue: &Catalogue, name: &str) -> Option<Axis> {
-    let is_recorded =
-        |&axis: &Axis| text(&catalogue.attributes, &dimension_attribute(axis)) == Some(name);
-    let recorded = Axis::ALL.into_iter().find(is_recorded);
-    recorded
-        .or_else(|| by_convention(&catalogue.find(name)?.attributes))
-        .or_else(|| Axis::called(short(name)))
-}
-
-/// The axis of coordinates that follow the CF conventions.
-fn by_convention(attributes: &Attributes) -> Option<Axis> {
-    let [axis, name, units] =
-        ["axis", "standard_name", "units"].map(|key| text(attributes, key).unwrap_or_default());
-    Some(match (axis, name, units) {
-        ("T", ..) | (_, "time", _) => Axis::Time,
-        ("Z", ..) => Axis::Channel,
-        ("Y", ..) | (_, "latitude" | "projection_y_coordinate", _) | (.., "degrees_north") => {
-            Axis::Y
-        }
-        ("X", ..) | (_, "longitude" | "projection_x_coordinate", _) | (.., "degrees_east") => {
-            Axis::X
-        }
-        ("E", ..) | (_, "realization", _) => Axis::Member,
-        _ if units.contains(" since ") => Axis::Time,
-        _ => return None,
-    })
 }

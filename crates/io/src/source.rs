@@ -1,15 +1,18 @@
 //! One variable, ready to give any of its fields in one read.
 
 use crate::dtype::Dtype;
-use crate::formats::hdf5::Chunks;
-use crate::formats::{Array, Catalogue, Storage, Strided, bytes};
+use crate::formats::{Array, Blocks, Catalogue, MAX_CHUNK_BYTES, Storage, Strided, at_most, bytes};
 use crate::packing::Packing;
 use crate::scratch::{Backing, Scratch};
+use crate::sentinels::Sentinels;
 use crate::spool::{Placement, Six, spool};
 use crate::{Axis, Cause, FrameIndex, Layout};
 
-/// Deflate shrinks data 1032 times at most, so an array that claims more is forged or unwritten.
+/// Deflate shrinks data 1032 times at most, so a large array that claims more is forged or unwritten.
 const MAX_EXPANSION: u64 = 1 << 11;
+
+/// Up to this size an array may expand further, as a constant one does under Zstandard.
+const SMALL_BYTES: u64 = 1 << 24;
 
 #[derive(Debug)]
 pub(crate) struct Source {
@@ -27,20 +30,23 @@ impl Source {
         array: &Array,
         roles: &[Option<Axis>],
     ) -> Result<Self, Cause> {
-        let dtype = array.dtype.clone().map_err(Cause::Dtype)?;
-        let (packing, layout) = (
-            Packing::new(array, dtype)?,
-            Layout::from_roles(&array.shape, roles)?,
-        );
-        let (found, size) = (catalogue.length, bytes(&array.shape, dtype.size));
+        let dtype = array.numbers()?;
+        let packing = Packing::new(array, dtype)?;
+        let layout = Layout::from_roles(&array.shape, roles)?;
         let shape = layout.counts();
         let scratch = &*catalogue.scratch;
+        let require_end = |strided: &Strided, found| match strided.end(&array.shape, dtype.size) {
+            expected if found < expected => Err(Cause::Truncated { expected, found }),
+            _ => Ok(()),
+        };
+        let require_room =
+            |size: u64, found| match size > SMALL_BYTES && size / MAX_EXPANSION > found {
+                true => Err(Cause::Expansion { size, found }),
+                false => Ok(()),
+            };
         let (file, placement) = match &array.storage {
             Storage::Plain(strided) => {
-                let expected = strided.end(&array.shape, dtype.size);
-                if found < expected {
-                    return Err(Cause::Truncated { expected, found });
-                }
+                require_end(strided, catalogue.length)?;
                 gather(
                     scratch,
                     catalogue.backing.clone(),
@@ -50,27 +56,25 @@ impl Source {
                     dtype,
                 )?
             }
-            _ if size / MAX_EXPANSION > found => return Err(Cause::Expansion { size, found }),
-            Storage::Deflated(entry, strided) => {
-                let (expected, found) = (strided.end(&array.shape, dtype.size), entry.size);
-                if found < expected {
-                    return Err(Cause::Truncated { expected, found });
-                }
-                let region = entry.inflate(&catalogue.file, scratch)?;
+            Storage::Entry(entry, strided) => {
+                require_end(strided, entry.size)?;
+                require_room(entry.size, catalogue.length)?;
+                let (file, start) = entry.open(catalogue)?;
                 let strided = Strided {
-                    offset: region.offset + strided.offset,
-                    strides: strided.strides.clone(),
+                    offset: start + strided.offset,
+                    ..strided.clone()
                 };
-                gather(
-                    scratch,
-                    Backing::Open(region.file),
-                    &strided,
-                    roles,
-                    shape,
-                    dtype,
-                )?
+                gather(scratch, file, &strided, roles, shape, dtype)?
             }
-            Storage::Hdf5(chunks) => unchunk(scratch, chunks, roles, shape, dtype)?,
+            Storage::Blocks(blocks) => {
+                let found = blocks.stored_bytes()?;
+                let chunk = blocks.chunk().unwrap_or_default().into_iter();
+                let chunk = chunk.fold(dtype.size as u64, u64::saturating_mul);
+                at_most(chunk, MAX_CHUNK_BYTES, "bytes in a chunk")?;
+                require_room(bytes(&array.shape, dtype.size).max(chunk), found)?;
+                unchunk(scratch, &**blocks, roles, shape, dtype)?
+            }
+            Storage::Unreadable(reason) => return Err(Cause::Damaged(reason.clone())),
         };
         Ok(Self {
             file,
@@ -82,11 +86,28 @@ impl Source {
 
     /// The physical values of a field, in double precision. `index` must lie in the array.
     pub(crate) fn read_wide(&self, index: FrameIndex) -> Result<Vec<f64>, Cause> {
+        Ok(self.packing.unpack(&self.stored(index)?))
+    }
+
+    fn stored(&self, index: FrameIndex) -> Result<Vec<u8>, Cause> {
         let mut bytes = vec![0; self.points * self.packing.dtype.size];
-        self.file
-            .open()?
-            .read_at(self.placement.locate(index.first_point()), &mut bytes)?;
-        Ok(self.packing.unpack(&bytes))
+        let offset = self.placement.locate(index.first_point());
+        self.file.open()?.read_at(offset, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Ignores the valid range from now on, and says so, if it does not fit these fields.
+    pub(crate) fn drop_stale_range(&mut self, probes: &[FrameIndex]) -> Result<bool, Cause> {
+        if !self.packing.has_range() {
+            return Ok(false);
+        }
+        let fields = probes.iter().map(|&index| self.stored(index));
+        let fields = fields.collect::<Result<Vec<_>, _>>()?;
+        Ok(self.packing.drop_stale_range(&fields))
+    }
+
+    pub(crate) fn sentinels(&self) -> Sentinels {
+        Sentinels::new(|stored| self.packing.scaled(stored))
     }
 
     /// The same in single precision, which for stored `f32`s is a copy.
@@ -149,22 +170,26 @@ fn gather(
 
 fn unchunk(
     scratch: &Scratch,
-    chunks: &Chunks,
+    blocks: &dyn Blocks,
     roles: &[Option<Axis>],
     shape: Six,
     Dtype { size, .. }: Dtype,
 ) -> Result<(Backing, Placement), Cause> {
-    let (stored_at, mut order) = (by_role(roles, None, Some), [0, 1, 2, 3, 4, 5]);
+    let chunk = blocks.chunk().unwrap_or_default();
+    let sides = by_role(roles, 1, |axis| {
+        chunk.get(axis).map_or(1, |&side| side as usize)
+    });
+    let stored_at = by_role(roles, None, Some);
+    let mut order = [0, 1, 2, 3, 4, 5];
     order.sort_by_key(|&axis| stored_at[axis]);
-    spool(
-        scratch,
-        shape,
-        size,
-        order,
-        by_role(roles, 1, |axis| chunks.side(axis)),
-        |block| {
-            let range = |axis: Axis| (block.start[axis as usize], block.count[axis as usize]);
-            chunks.read(roles.iter().map(|role| role.map_or((0, 1), range)), size)
-        },
-    )
+    spool(scratch, shape, size, order, sides, |block| {
+        let stored = |each: Six, dropped: u64| -> Vec<_> {
+            let along = |axis: Axis| each[axis as usize] as u64;
+            roles
+                .iter()
+                .map(|role| role.map_or(dropped, along))
+                .collect()
+        };
+        blocks.read(&stored(block.start, 0), &stored(block.count, 1))
+    })
 }

@@ -6,48 +6,21 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use ndarray::{ArrayView2, ArrayView3, ArrayView4, s};
 
 use crate::error::about;
-use crate::file::Shared;
-use crate::formats::{netcdf, npy};
-use crate::spool::Placement;
-use crate::{AtomicFile, Cause, Description, FrameIndex, IoError, Layout, Result};
+use crate::output::{self, Precision, Sink};
+use crate::{Cause, Description, FrameIndex, IoError, Layout, Result};
 
-/// A file as its format lays it out: a header, and then each variable's `f32`s in C order.
-#[derive(Debug)]
-pub(crate) struct Plan {
-    pub(crate) header: Vec<u8>,
-    /// The number of variables, which share the channels equally.
-    pub(crate) variables: usize,
-    pub(crate) big_endian: bool,
-}
-
-impl Plan {
-    /// Where a field of `layout` starts in the file.
-    fn offset(&self, layout: Layout, index: FrameIndex) -> u64 {
-        let levels = layout.channel_count() / self.variables;
-        let each = Layout {
-            channels: Some(levels),
-            ..layout
-        };
-        let variable =
-            (index.channel / levels * each.field_count()) as u64 * each.frame_points() as u64;
-        let start = self.header.len() as u64 + variable * size_of::<f32>() as u64;
-        let within = FrameIndex {
-            channel: index.channel % levels,
-            ..index
-        };
-        Placement::packed(start, each.counts(), size_of::<f32>()).locate(within.first_point())
-    }
-}
-
-/// A `.npy` or NetCDF file of `f32` fields in the making. Threads may share it, and write in any order.
+/// A `.npy` file, a NetCDF file or a Zarr store in the making. Threads may share it, and write in
+/// any order.
 ///
-/// Nothing appears under the file's name until [`finish`](Self::finish), as with [`AtomicFile`].
+/// Nothing appears under the file's name until [`finish`](Self::finish), as with
+/// [`AtomicFile`](crate::AtomicFile).
 #[derive(Debug)]
 pub struct FieldWriter {
     path: PathBuf,
-    file: Shared<AtomicFile>,
+    sink: Box<dyn Sink>,
     layout: Layout,
-    plan: Plan,
+    /// What is added to each channel. It is empty for an output in single precision.
+    offsets: Vec<f64>,
     written: Vec<AtomicBool>,
     gaps: bool,
 }
@@ -61,33 +34,36 @@ impl FieldWriter {
 
     /// Starts a file as [`create`](Self::create) does, with names, coordinates and attributes.
     ///
-    /// A name that ends in `.nc` gives NetCDF. Any other gives `.npy`, which has no room for the
-    /// description, except that the extension of a format that is only read is refused.
+    /// A name that ends in `.nc` gives compressed NetCDF-4, and one in `.zarr` a Zarr store. Any
+    /// other gives `.npy`, which has no room for the description, except that the extension of a
+    /// format that is only read is refused.
     pub fn create_described(
         path: impl AsRef<Path>,
         layout: Layout,
         description: &Description,
     ) -> Result<Self> {
+        Self::create_with_offsets(path, layout, description, &[])
+    }
+
+    /// Starts a file as [`create_described`](Self::create_described) does, for frames that are
+    /// [less an offset](crate::FieldReader::with_offsets) in each channel. It adds those back, and
+    /// unless all are 0 stores the sums in double precision.
+    pub fn create_with_offsets(
+        path: impl AsRef<Path>,
+        layout: Layout,
+        description: &Description,
+        offsets: &[f64],
+    ) -> Result<Self> {
         let path = path.as_ref();
-        let extension = path
-            .extension()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .to_lowercase();
-        let plan = about(path, || match (layout.checked()?, &*extension) {
-            (_, "nc" | "nc4" | "cdf") => netcdf::plan(layout, description),
-            (_, "npz" | "h5" | "hdf5" | "hdf" | "mat" | "zarr") => {
-                Err(Cause::OutputFormat(extension.clone()))
-            }
-            _ => Ok(npy::plan(&layout.shape())),
-        })?;
-        let file = Shared::new(AtomicFile::create(path)?);
-        about(path, || Ok(file.write_at(0, &plan.header)?))?;
+        let (precision, offsets) = match offsets.iter().all(|&offset| offset == 0.0) {
+            true => (Precision::Single, Vec::new()),
+            false => (Precision::Double, offsets.to_vec()),
+        };
         Ok(Self {
             path: path.to_owned(),
-            file,
+            sink: output::create(path, layout, description, precision)?,
             layout,
-            plan,
+            offsets,
             written: (0..layout.field_count())
                 .map(|_| AtomicBool::new(false))
                 .collect(),
@@ -126,14 +102,21 @@ impl FieldWriter {
                     value,
                 });
             }
-            let encoded = match self.plan.big_endian {
-                true => frame.mapv(f32::to_be_bytes),
-                false => frame.mapv(f32::to_le_bytes),
+            let offset = self.offsets.get(index.channel).unwrap_or(&0.0);
+            let values = values.iter();
+            let bytes = if self.offsets.is_empty() {
+                values
+                    .map(|value| value.to_le_bytes())
+                    .collect::<Vec<_>>()
+                    .into_flattened()
+            } else {
+                values
+                    .flat_map(|&value| (f64::from(value) + offset).to_le_bytes())
+                    .collect()
             };
-            let bytes = encoded.into_raw_vec_and_offset().0.into_flattened();
-            let outcome = self.file.write_at(self.plan.offset(layout, index), &bytes);
+            let outcome = self.sink.store(index, &bytes);
             self.written[position].store(outcome.is_ok(), Ordering::Relaxed);
-            Ok(outcome?)
+            outcome
         })
     }
 
@@ -157,7 +140,7 @@ impl FieldWriter {
         if let Some((index, _)) = frames.find(|(_, written)| !written.load(Ordering::Relaxed)) {
             return Err(IoError::new(&self.path, Cause::MissingFrame(index)));
         }
-        self.file.into_inner().commit()
+        self.sink.commit()
     }
 }
 
@@ -190,49 +173,4 @@ pub fn write_fields(path: impl AsRef<Path>, fields: ArrayView4<f32>) -> Result<(
         )?;
     }
     writer.finish()
-}
-
-#[cfg(test)]
-mod tests {
-    use ndarray::Array2;
-
-    use super::*;
-    use crate::{FieldReader, Selection, Variable};
-
-    /// Only the last field is written, so the file takes no room on the disk.
-    #[test]
-    fn variables_beyond_four_gibibytes_are_found_again() -> Result<(), Box<dyn std::error::Error>> {
-        let folder = tempfile::tempdir()?;
-        let path = folder.path().join("large.nc");
-        let layout = Layout {
-            members: None,
-            trajectories: None,
-            frames: 20_000,
-            channels: Some(2),
-            ny: 200,
-            nx: 300,
-        };
-        let names = ["u", "v"].map(String::from);
-        let variables = names.clone().map(|name| Variable {
-            name,
-            ..Variable::default()
-        });
-        let description = Description {
-            variables: variables.into(),
-            ..Description::default()
-        };
-        let writer = FieldWriter::create_described(&path, layout, &description)?;
-        let (last, field) = (layout.index(39_999), Array2::from_elem((200, 300), 7.0));
-        writer.write(last, field.view())?;
-        writer.file.into_inner().commit()?;
-
-        let selection = Selection {
-            variables: names.into(),
-            axes: None,
-        };
-        let reader = FieldReader::open_with(&path, &selection)?;
-        assert_eq!((reader.layout(), reader.read(last)?), (layout, field));
-        assert!(path.metadata()?.len() > 2 << 32);
-        Ok(())
-    }
 }

@@ -1,16 +1,22 @@
 //! The file formats of arrays. Each reader lists a file's contents as a [`Catalogue`].
 
+mod entry;
 pub(crate) mod hdf5;
-pub(crate) mod netcdf;
+mod matlab;
+mod netcdf;
 pub(crate) mod npy;
-pub(crate) mod npz;
+mod npz;
+#[cfg(feature = "zarr")]
+mod zarr;
 
+use std::fmt::Debug;
 use std::fs::File;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::dtype::{Dtype, Kind};
-use crate::file::{Shared, describe, open_with_start};
+use crate::file::{Shared, describe, open_with_start, zarr_root};
 use crate::scratch::{Backing, Scratch};
 use crate::{Attribute, Attributes, Cause};
 
@@ -20,9 +26,13 @@ const MAX_OBJECTS: usize = 1 << 16;
 /// The most axes of an array.
 const MAX_AXES: usize = 64;
 
+/// The most bytes in a chunk, once it is decoded.
+pub(crate) const MAX_CHUNK_BYTES: usize = 1 << 30;
+
 /// What a file holds. No values have been read.
 #[derive(Debug)]
 pub(crate) struct Catalogue {
+    /// Of a Zarr store, the file that describes its root.
     pub(crate) file: Arc<Shared<File>>,
     /// How a [`Source`](crate::source::Source) that reads the file in place gets at it.
     pub(crate) backing: Backing,
@@ -35,7 +45,7 @@ pub(crate) struct Catalogue {
 }
 
 /// One array of a file.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Array {
     /// As `group/name`. That of a `.npy` file is empty.
     pub(crate) name: String,
@@ -47,6 +57,8 @@ pub(crate) struct Array {
     pub(crate) attributes: Attributes,
     /// The names of the attributes that are stored as floats.
     pub(crate) float_attributes: Vec<String>,
+    /// Whether its format has a custom for the order of this many axes.
+    pub(crate) has_usual_order: bool,
     pub(crate) storage: Storage,
 }
 
@@ -54,18 +66,41 @@ pub(crate) struct Array {
 pub(crate) const TEXT: &str = "text";
 
 /// Where an array's values are.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) enum Storage {
     /// In the file as they are.
     Plain(Strided),
-    /// In a compressed entry of a zip file, once that is inflated.
-    Deflated(npz::Entry, Strided),
-    /// Wherever the HDF5 library finds them.
-    Hdf5(hdf5::Chunks),
+    /// In an entry of the file, once that is checked and decoded.
+    Entry(entry::Entry, Strided),
+    /// Wherever the format's library finds them.
+    Blocks(Arc<dyn Blocks>),
+    /// Out of reach, for this reason.
+    Unreadable(String),
+}
+
+/// An array of which a library reads any box.
+pub(crate) trait Blocks: Debug + Send + Sync {
+    /// The shape of the pieces that are decoded as a whole, if there are any.
+    fn chunk(&self) -> Option<Vec<u64>>;
+
+    /// The bytes in the files that hold it. It is an error if one is missing.
+    fn stored_bytes(&self) -> Result<u64, Cause>;
+
+    /// The values of a box, in C order.
+    fn read(&self, start: &[u64], count: &[u64]) -> Result<Vec<u8>, Cause>;
+
+    /// All the values of an array of text.
+    fn strings(&self) -> Result<Vec<String>, Cause>;
+}
+
+/// Turns a panic of a library on a damaged file into an error.
+fn guarded<T>(work: impl FnOnce() -> Result<T, Cause>) -> Result<T, Cause> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(Cause::Damaged("its structure is inconsistent".into())))
 }
 
 /// The place of the first value, and the step along each stored axis, in bytes.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Strided {
     pub(crate) offset: u64,
     pub(crate) strides: Vec<u64>,
@@ -76,6 +111,14 @@ impl Strided {
     pub(crate) fn packed(offset: u64, shape: &[usize], size: usize) -> Self {
         let strides = (1..=shape.len())
             .map(|axis| bytes(&shape[axis..], size))
+            .collect();
+        Self { offset, strides }
+    }
+
+    /// The same in Fortran order.
+    fn first_fastest(offset: u64, shape: &[usize], size: usize) -> Self {
+        let strides = (0..shape.len())
+            .map(|axis| bytes(&shape[..axis], size))
             .collect();
         Self { offset, strides }
     }
@@ -99,9 +142,14 @@ pub(crate) fn bytes(shape: &[usize], size: usize) -> u64 {
 impl Catalogue {
     /// Lists a file of any format, which is told by its content and not by its name.
     pub(crate) fn open(path: &Path) -> Result<Self, Cause> {
-        let (file, start) = open_with_start(path, npy::MAX_BYTES)?;
+        let root = zarr_root(path);
+        let (file, start) = open_with_start(root.as_deref().unwrap_or(path), npy::MAX_BYTES)?;
         let length = file.metadata()?.len();
         let (arrays, attributes) = match start[..] {
+            #[cfg(feature = "zarr")]
+            _ if root.is_some() => zarr::list(path)?,
+            #[cfg(not(feature = "zarr"))]
+            _ if root.is_some() => return Err(Cause::NoZarr),
             [0x93, b'N', ..] | [0x93] => (
                 vec![npy::array(String::new(), &start, length, Storage::Plain)?],
                 Attributes::new(),
@@ -110,6 +158,9 @@ impl Catalogue {
                 (npz::list(&file)?, Attributes::new())
             }
             [b'C', b'D', b'F', 1 | 2 | 5, ..] => netcdf::list(&file, length)?,
+            _ if matlab::is_signed(&start) => {
+                (matlab::list(&file, &start, length)?, Attributes::new())
+            }
             _ if hdf5::is_signed(&start) => hdf5::list(path)?,
             _ => {
                 return Err(Cause::Format(
@@ -158,7 +209,25 @@ impl Array {
             dtype,
             attributes: Attributes::new(),
             float_attributes: Vec::new(),
+            has_usual_order: true,
             storage,
+        }
+    }
+
+    /// An array that is listed but cannot be opened, which does not spoil the others.
+    fn unreadable(name: String, reason: String) -> Self {
+        let dtype = Err("nothing that can be read".into());
+        Self::new(name, Vec::new(), dtype, Storage::Unreadable(reason))
+    }
+
+    /// The type of its numbers, or why it has none.
+    pub(crate) fn numbers(&self) -> Result<Dtype, Cause> {
+        match &self.storage {
+            Storage::Unreadable(reason) => Err(Cause::Unreadable {
+                name: self.name.clone(),
+                reason: reason.clone(),
+            }),
+            _ => self.dtype.clone().map_err(Cause::Dtype),
         }
     }
 
@@ -211,7 +280,7 @@ pub(crate) fn decode_text(bytes: &[u8]) -> String {
 }
 
 /// Refuses a `count` of `things` above `limit`.
-fn at_most(count: u64, limit: usize, things: &'static str) -> Result<usize, Cause> {
+pub(crate) fn at_most(count: u64, limit: usize, things: &'static str) -> Result<usize, Cause> {
     match usize::try_from(count) {
         Ok(count) if count <= limit => Ok(count),
         _ => Err(Cause::TooMany { things, limit }),

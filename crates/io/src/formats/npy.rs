@@ -6,7 +6,6 @@
 use super::{Array, MAX_AXES, Storage, Strided, bytes};
 use crate::Cause;
 use crate::dtype::{Dtype, Kind};
-use crate::writer::Plan;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 
@@ -44,17 +43,15 @@ pub(super) fn array(
     if dtype.is_ok() && found > expected {
         return Err(Cause::TrailingBytes(found - expected));
     }
-    let mut strided = Strided::packed(data_offset, &shape, size);
-    if fortran_order {
-        strided.strides = (0..shape.len())
-            .map(|axis| bytes(&shape[..axis], size))
-            .collect();
-    }
+    let strided = match fortran_order {
+        true => Strided::first_fastest(data_offset, &shape, size),
+        false => Strided::packed(data_offset, &shape, size),
+    };
     Ok(Array::new(name, shape, dtype, store(strided)))
 }
 
 /// Reads NumPy's notation: byte order, kind and size, as in `<f4`.
-fn dtype(descr: &str) -> Result<Dtype, String> {
+pub(super) fn dtype(descr: &str) -> Result<Dtype, String> {
     let (big_endian, code) = match descr.split_at_checked(1) {
         Some(("<", code)) => (false, code),
         Some((">", code)) => (true, code),
@@ -114,29 +111,24 @@ impl Header {
     }
 }
 
-/// The plan of a version 1.0 file of a little-endian `f32` array in C order, with two or more axes.
-pub(crate) fn plan(shape: &[usize]) -> Plan {
+/// The header of version 1.0 for little-endian floats of `size` bytes in C order, on two or more axes.
+pub(crate) fn header(shape: &[usize], size: usize) -> Vec<u8> {
     let axes = shape
         .iter()
         .map(usize::to_string)
         .collect::<Vec<_>>()
         .join(", ");
-    let text = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({axes}), }}");
+    let text = format!("{{'descr': '<f{size}', 'fortran_order': False, 'shape': ({axes}), }}");
     // Spaces and a newline align the data to 64 bytes.
     let length = (10 + text.len() + 1).next_multiple_of(64) - 10;
     let padded = format!("{text:<width$}\n", width = length - 1);
-    let header = [
+    [
         MAGIC,
         &[1, 0],
         &(length as u16).to_le_bytes(),
         padded.as_bytes(),
     ]
-    .concat();
-    Plan {
-        header,
-        variables: 1,
-        big_endian: false,
-    }
+    .concat()
 }
 
 /// The text that is still to be parsed.

@@ -33,11 +33,9 @@ impl Mask {
             let catalogue = Catalogue::open(path)?;
             let names: Vec<_> = variable.into_iter().map(str::to_owned).collect();
             let arrays = select::variables(&catalogue, &names)?;
-            let is_bare = arrays[0].shape.len() == 2 && !select::has_named_axes(arrays[0]);
-            let axes = is_bare.then(|| "y,x".parse()).transpose()?;
-            Described::open_all(path, &catalogue, &arrays, axes.as_ref())
+            Described::open_all(path, &catalogue, &arrays, None)
         })?;
-        let series = Series::new(vec![parts])?;
+        let series = Series::new(parts)?;
         let layout = reference.layout();
         let correspondence = Correspondence::build(
             (&series.description, series.layout),

@@ -1,6 +1,6 @@
 //! What the files of a series must have in common.
 
-use super::part::Described;
+use super::Described;
 use crate::{Axis, Cause, Description, IoError, Layout, Result};
 
 /// The part of a spacing by which two coordinates of one point may differ.
@@ -52,13 +52,13 @@ pub(super) fn difference(
     let expected = first.coordinates.as_ref()?;
     let found = other.coordinates.as_ref()?;
     let found = match axis {
-        Axis::Time => match super::join::times_in(other, first) {
+        Axis::Time => match other.times_in(first) {
             Ok(times) => times,
-            Err(reason) => return Some(reason),
+            Err(reason) => return Some(reason.to_string()),
         },
         _ => found.clone(),
     };
-    let tolerance = tolerance(expected);
+    let tolerance = tolerance(axis, expected);
     let differs = |(a, b): (&f64, &f64)| (a - b).abs() > tolerance;
     let i = expected.iter().zip(&found).position(differs)?;
     let (expected, found) = (expected[i], found[i]);
@@ -66,14 +66,19 @@ pub(super) fn difference(
 }
 
 /// The most by which a coordinate may differ from one of `coordinates` and still be that one.
-pub(super) fn tolerance(coordinates: &[f64]) -> f64 {
+pub(super) fn tolerance(axis: Axis, coordinates: &[f64]) -> f64 {
     let steps = coordinates.windows(2).map(|pair| (pair[1] - pair[0]).abs());
+    // One point has no spacing, so only rounding is allowed for: that of a place to single
+    // precision, and that of a time as its units are converted.
+    let rounding = match axis {
+        Axis::Time => 16.0 * f64::EPSILON,
+        _ => f64::from(f32::EPSILON),
+    };
     match steps.filter(|&step| step > 0.0).reduce(f64::min) {
         Some(step) => SAME_POINT * step,
-        // One point has no spacing, so only rounding to single precision is allowed for.
         None => coordinates
             .first()
-            .map_or(0.0, |only| (only - f64::from(*only as f32)).abs()),
+            .map_or(0.0, |only| rounding * only.abs()),
     }
 }
 

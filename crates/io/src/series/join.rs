@@ -1,8 +1,8 @@
 //! The files of one variable, joined along time or as runs.
 
+use super::Described;
 use super::agree::{self, unlike};
-use super::part::{Described, Part};
-use crate::description::text;
+use super::part::Part;
 use crate::{Axis, Description, Dimension, FrameIndex, IoError, Layout, Result};
 
 /// One variable over all its files.
@@ -63,18 +63,24 @@ pub(super) fn join(parts: Vec<Described>) -> Result<Joined> {
     let first = &parts[0];
     let mut description = first.description.clone();
     let mut layout = first.part.layout;
-    let times = common_times(&parts)?;
+    let times = common_times(&parts, 0)?;
     let join = match times {
         _ if parts.len() == 1 => Join::Runs(vec![0]),
         Some(times) if !start_together(&times) => {
+            // The series has the units of its earliest file, whatever the order of the files.
+            let earliest = (0..parts.len())
+                .min_by(|&a, &b| times[a][0].total_cmp(&times[b][0]))
+                .unwrap_or(0);
+            let times = common_times(&parts, earliest)?.unwrap_or(times);
             for other in &parts {
                 agree::along(&[Axis::Trajectory], first, other)?;
             }
             let frames = in_time_order(&parts, &times)?;
             layout.frames = frames.len();
-            if let Some(time) = description.dimensions.get_mut(&Axis::Time) {
+            if let Some(time) = time(&parts[earliest]) {
                 let at = |frame: &Frame| times[frame.part][frame.time];
-                time.coordinates = Some(frames.iter().map(at).collect());
+                let time = time.with_coordinates(Some(frames.iter().map(at).collect()));
+                description.dimensions.insert(Axis::Time, time);
             }
             Join::Times(frames)
         }
@@ -110,29 +116,26 @@ pub(super) fn join(parts: Vec<Described>) -> Result<Joined> {
     })
 }
 
-/// The coordinates of `time` in the units of `reference`.
-pub(super) fn times_in(time: &Dimension, reference: &Dimension) -> Result<Vec<f64>, String> {
-    let [found, expected] = [time, reference].map(|time| text(&time.attributes, "units"));
-    if found != expected {
-        return Err(format!("its times are in {found:?} against {expected:?}"));
-    }
-    Ok(time.coordinates.clone().unwrap_or_default())
+/// The time axis of a part, if it has coordinates.
+fn time(part: &Described) -> Option<&Dimension> {
+    let time = part.description.dimensions.get(&Axis::Time);
+    time.filter(|time| time.coordinates.is_some())
 }
 
-/// The times of each part in the units of the first, or `None` if no part has times.
-fn common_times(parts: &[Described]) -> Result<Option<Vec<Vec<f64>>>> {
-    fn time(part: &Described) -> Option<&Dimension> {
-        let time = part.description.dimensions.get(&Axis::Time);
-        time.filter(|time| time.coordinates.is_some())
-    }
-    let timed = parts.iter().find_map(|part| Some((part, time(part)?)));
+/// The times of each part in the units of the `reference`, or `None` if no part has times.
+fn common_times(parts: &[Described], reference: usize) -> Result<Option<Vec<Vec<f64>>>> {
+    let timed = parts[reference..]
+        .iter()
+        .find_map(|part| Some((part, time(part)?)));
     let Some((first, reference)) = timed.filter(|_| parts.len() > 1) else {
         return Ok(None);
     };
     let convert = |part| {
         let refuse = |difference| unlike(first, part, difference);
         let time = time(part).ok_or_else(|| refuse("it has no times".into()))?;
-        let times = times_in(time, reference).map_err(refuse)?;
+        let times = time
+            .times_in(reference)
+            .map_err(|error| refuse(error.to_string()))?;
         match times.iter().position(|time| !time.is_finite()) {
             Some(i) => Err(refuse(format!("the time of its frame {i} is missing"))),
             None => Ok(times),
@@ -142,7 +145,7 @@ fn common_times(parts: &[Described]) -> Result<Option<Vec<Vec<f64>>>> {
 }
 
 fn start_together(times: &[Vec<f64>]) -> bool {
-    let tolerance = agree::tolerance(&times[0]);
+    let tolerance = agree::tolerance(Axis::Time, &times[0]);
     times
         .iter()
         .all(|other| (other[0] - times[0][0]).abs() <= tolerance)
@@ -181,7 +184,7 @@ fn in_time_order(parts: &[Described], times: &[Vec<f64>]) -> Result<Vec<Frame>> 
 
     let mut joined = Vec::<Frame>::new();
     for file in files {
-        let tolerance = agree::tolerance(&times[file[0].part]);
+        let tolerance = agree::tolerance(Axis::Time, &times[file[0].part]);
         let before = joined.len();
         for frame in file {
             let later = joined[..before].partition_point(|old| at(old) < at(&frame) - tolerance);

@@ -2,17 +2,20 @@
 
 mod agree;
 mod join;
+mod open;
 mod part;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use join::{Column, Joined};
-pub(crate) use part::{Described, require_numbers};
+pub(crate) use open::{Described, require_numbers};
 
 use crate::error::about;
 use crate::formats::Catalogue;
-use crate::{Axis, Cause, Description, FrameIndex, IoError, Layout, Result, Selection, select};
+use crate::{
+    Axis, Cause, Description, Finding, FrameIndex, IoError, Layout, Note, Result, Selection, select,
+};
 
 /// The variables, which share the channels equally.
 #[derive(Debug)]
@@ -23,40 +26,84 @@ pub(crate) struct Series {
     pub(crate) axes_are_known: bool,
 }
 
+/// The parts of one variable that have been found so far.
+struct Variable {
+    name: String,
+    parts: Vec<Described>,
+}
+
+impl Variable {
+    fn level(&self) -> Option<f32> {
+        self.parts[0].level.map(|level| level as f32)
+    }
+
+    fn add(&mut self, mut part: Described) -> Result<()> {
+        let first = &self.parts[0];
+        let axes = [Axis::Member, Axis::Channel, Axis::Y, Axis::X];
+        agree::along(&axes, first, &part)?;
+        agree::in_units(first, &part)?;
+        // Thousands of copies of the grid would fill the memory.
+        part.description
+            .dimensions
+            .retain(|axis, _| !axes.contains(axis));
+        self.parts.push(part);
+        Ok(())
+    }
+}
+
+/// Where a variable has a file for each level, calls the channels `z_500`, `z_850` and so on.
+fn name_levels(variables: &mut [Variable]) {
+    for i in 0..variables.len() {
+        let namesakes = variables
+            .iter()
+            .filter(|other| other.name == variables[i].name);
+        if let Some(level) = variables[i].level().filter(|_| namesakes.count() > 1) {
+            for described in &mut variables[i].parts[0].description.variables {
+                described.name = format!("{}_{level}", described.name);
+            }
+        }
+    }
+}
+
 impl Series {
     /// Opens several files, each of which holds some of the selected variables.
     pub(crate) fn of_files(paths: &[PathBuf], selection: &Selection) -> Result<Self> {
         let scratch = Arc::default();
-        let mut variables = Vec::<Vec<Described>>::new();
+        let mut variables = Vec::<Variable>::new();
         for path in paths {
-            let parts = about(path, || {
+            let (names, parts) = about(path, || {
                 let catalogue = Catalogue::open(path)?.in_series(path, &scratch)?;
-                let arrays = select::those_present(&catalogue, &selection.variables)?;
-                require_numbers(&arrays)?;
-                Described::open_all(path, &catalogue, &arrays, selection.axes.as_ref())
+                let present = select::those_present(&catalogue, &selection.variables)?;
+                require_numbers(&present)?;
+                let names: Vec<_> = present
+                    .iter()
+                    .map(|runs| select::distinct_names(runs).concat())
+                    .collect();
+                Ok((
+                    names,
+                    Described::open_all(path, &catalogue, &present, selection.axes.as_ref())?,
+                ))
             })?;
-            for mut part in parts {
-                match variables
-                    .iter_mut()
-                    .find(|parts| parts[0].name == part.name)
+            for (name, parts) in names.into_iter().zip(parts) {
+                if let Some(first) = variables
+                    .first()
+                    .filter(|first| first.name.is_empty() != name.is_empty())
                 {
-                    Some(parts) => {
-                        let axes = [Axis::Member, Axis::Channel, Axis::Y, Axis::X];
-                        agree::along(&axes, &parts[0], &part)?;
-                        agree::in_units(&parts[0], &part)?;
-                        // Thousands of copies of the grid would fill the memory.
-                        let grid = parts[0].description.dimensions.keys();
-                        for axis in grid.filter(|axis| axes.contains(axis)) {
-                            part.description.dimensions.remove(axis);
-                        }
-                        parts.push(part);
-                    }
-                    None => variables.push(vec![part]),
+                    let difference = "only one of them names its variable".into();
+                    return Err(agree::unlike(&first.parts[0], &parts[0], difference));
+                }
+                let is_same = |variable: &&mut Variable| {
+                    variable.name == name
+                        && variable.level() == parts[0].level.map(|level| level as f32)
+                };
+                match variables.iter_mut().find(is_same) {
+                    Some(variable) => parts.into_iter().try_for_each(|part| variable.add(part))?,
+                    None => variables.push(Variable { name, parts }),
                 }
             }
         }
         let wanted = || selection.variables.iter().map(|name| select::bare(name));
-        let held = || variables.iter().map(|parts| &*parts[0].name);
+        let held = || variables.iter().map(|variable| &*variable.name);
         if let Some(name) =
             wanted().find(|name| !held().any(|held| held == *name || held.is_empty()))
         {
@@ -66,8 +113,14 @@ impl Series {
             };
             return Err(IoError::new(&paths[0], cause));
         }
-        variables.sort_by_key(|parts| wanted().position(|name| name == parts[0].name));
-        Self::new(variables)
+        variables.sort_by_key(|variable| wanted().position(|name| name == variable.name));
+        name_levels(&mut variables);
+        Self::new(
+            variables
+                .into_iter()
+                .map(|variable| variable.parts)
+                .collect(),
+        )
     }
 
     /// Joins the parts of each of one or more variables, and makes the variables channels.
@@ -103,21 +156,75 @@ impl Series {
         &self.columns[0].parts[0].path
     }
 
-    /// Reads a field in single precision. NaN is an error unless there may be `gaps`.
-    pub(crate) fn fill(&self, index: FrameIndex, values: &mut [f32], gaps: bool) -> Result<()> {
+    /// Reads a field less `offset` in single precision. NaN is an error unless there may be `gaps`.
+    pub(crate) fn fill(
+        &self,
+        index: FrameIndex,
+        offset: f64,
+        values: &mut [f32],
+        gaps: bool,
+    ) -> Result<()> {
         match self.locate(index, gaps)? {
-            Some((part, within)) => part.fill(within, values, gaps)?,
+            Some((part, within)) => part.fill(within, offset, values, gaps)?,
             None => values.fill(f32::NAN),
         }
         Ok(())
     }
 
-    /// The same in double precision.
+    /// Reads a field in double precision.
     pub(crate) fn read_wide(&self, index: FrameIndex, gaps: bool) -> Result<Vec<f64>> {
         match self.locate(index, gaps)? {
             Some((part, within)) => part.read_wide(within, gaps),
             None => Ok(vec![f64::NAN; self.layout.frame_points()]),
         }
+    }
+
+    /// The number of undeclared markers in a field that has been read.
+    pub(crate) fn count_fill_values(&self, index: FrameIndex) -> Result<usize> {
+        self.locate(index, true)?
+            .map_or(Ok(0), |(part, within)| part.count_fill_values(within))
+    }
+
+    /// For each channel, what to subtract so that single precision keeps its variation.
+    pub(crate) fn offsets(&self) -> Result<Vec<f64>> {
+        let offset = |channel| match self.locate(
+            FrameIndex {
+                channel,
+                ..FrameIndex::default()
+            },
+            true,
+        )? {
+            Some((part, within)) => part.offset(within),
+            None => Ok(0.0),
+        };
+        (0..self.layout.channel_count()).map(offset).collect()
+    }
+
+    /// Each finding of each variable, from the first file that has it.
+    pub(crate) fn notes(&self) -> Vec<Note> {
+        let mut notes = Vec::<Note>::new();
+        let parts = self.columns.iter().flat_map(|column| &column.parts);
+        for note in parts.flat_map(part::Part::notes) {
+            if !notes
+                .iter()
+                .any(|old| old.variable == note.variable && old.finding == note.finding)
+            {
+                notes.push(note);
+            }
+        }
+        notes
+    }
+
+    /// The note on the first channel that single precision blurs.
+    pub(crate) fn small_signal(&self) -> Option<Note> {
+        let (channel, offset) = self
+            .offsets()
+            .ok()?
+            .into_iter()
+            .enumerate()
+            .find(|&(_, offset)| offset != 0.0)?;
+        let column = &self.columns[channel * self.columns.len() / self.layout.channel_count()];
+        Some(column.parts[0].note(Finding::SmallSignal(offset)))
     }
 
     /// The part that holds a field and the field's place in it, or `None` after the end of a run.

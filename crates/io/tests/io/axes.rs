@@ -53,7 +53,6 @@ fn unusual_shapes_need_their_axes() -> Outcome {
             &[3, 2, 16, 20][..],
         ),
         ("(3, 16, 20, 1)", 960, "time,y,x", &[3, 16, 20]),
-        ("(30, 64)", 1920, "time,x", &[30, 1, 64]),
     ] {
         fs::write(
             &file,

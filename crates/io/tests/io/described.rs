@@ -19,11 +19,16 @@ fn along(axis: Axis, coordinates: &[f64]) -> Description {
 #[test]
 fn a_copy_reads_back_with_its_description() -> Outcome {
     let folder = tempfile::tempdir()?;
-    let path = folder.path().join("copy.NC");
-    for (name, variables, axes) in [
-        ("turned.nc", "u,v", ""),
-        ("unknown.nc", "omega", "member,time,x,y"),
+    for (name, variables, axes, output) in [
+        ("turned.nc", "u,v", "", "copy.NC"),
+        ("unknown.nc", "omega", "member,time,x,y", "copy.NC"),
+        ("layouts/dedalus.h5", "tasks/b", "time,x,channel", "copy.nc"),
+        #[cfg(feature = "zarr")]
+        ("turned.nc", "u,v", "", "copy.zarr"),
+        #[cfg(feature = "zarr")]
+        ("unknown.nc", "omega", "member,time,x,y", "copy.zarr"),
     ] {
+        let path = folder.path().join(output);
         let source =
             open(fixture(name), variables, axes)?.with_provenance("history", "copied to 東京");
         let layout = source.layout();
@@ -39,7 +44,7 @@ fn a_copy_reads_back_with_its_description() -> Outcome {
         }
         writer.finish()?;
 
-        let copy = open(&path, variables, "")?;
+        let copy = open(&path, variables.trim_start_matches("tasks/"), "")?;
         assert_eq!(
             (copy.layout(), copy.description()),
             (layout, source.description())
@@ -65,7 +70,7 @@ fn every_axis_survives_without_a_description() -> Outcome {
     assert_eq!(copy.layout(), source.layout());
     assert_counts(&copy)?;
 
-    for name in ["a.npz", "a.h5", "a.HDF5"] {
+    for name in ["a.npz", "a.MAT"] {
         assert_refused(
             FieldWriter::create(folder.path().join(name), copy.layout()),
             ".nc or .npy",

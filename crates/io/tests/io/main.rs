@@ -4,11 +4,16 @@ mod archive;
 mod atomic;
 mod axes;
 mod containers;
+mod damage;
 mod described;
+mod formats;
 mod gaps;
+mod layouts;
+mod outputs;
 mod read;
 mod refuse;
 mod series;
+mod values;
 mod write;
 
 use std::fmt::Debug;
@@ -18,6 +23,14 @@ use std::path::{Path, PathBuf};
 use whorls_io::{FieldReader, Selection};
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;
+
+/// A name for each format that is written.
+const OUTPUTS: &[&str] = &[
+    "out.npy",
+    "out.nc",
+    #[cfg(feature = "zarr")]
+    "out.zarr",
+];
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))

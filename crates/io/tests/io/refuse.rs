@@ -49,9 +49,9 @@ fn every_wrong_length_is_reported() -> Outcome {
 #[test]
 fn forged_headers_are_refused() {
     for (shape, cause) in [
-        ("()", "3 to 6 axes"),
-        ("(4, 4)", "has shape [4, 4]"),
-        ("(1, 1, 1, 1, 1, 1, 1)", "3 to 6 axes"),
+        ("()", "2 to 6 axes"),
+        ("(16,)", "has shape [16]"),
+        ("(1, 1, 1, 1, 1, 1, 1)", "2 to 6 axes"),
         ("(3, 0, 4)", "empty axis"),
         ("(1, 100000, 100000)", "points a frame"),
         ("(4294967296, 4294967296, 1, 1)", "frames a file"),

@@ -105,6 +105,15 @@ fn files_that_follow_each_other_are_joined_in_time_order() -> Outcome {
 }
 
 #[test]
+fn single_frames_a_second_apart_are_told_apart() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let seconds = [1_700_000_021.0, 1_700_000_022.0];
+    let reader = series(folder.path(), &seconds.map(|second| at(&[second])))?;
+    assert_eq!(times(&reader), Some(&seconds[..]));
+    Ok(())
+}
+
+#[test]
 fn files_that_start_together_are_padded_runs() -> Outcome {
     let folder = tempfile::tempdir()?;
     let longer = File {
@@ -206,8 +215,9 @@ fn files_that_make_no_series_are_both_named() -> Outcome {
 #[test]
 fn a_long_series_holds_no_files_open() -> Outcome {
     let folder = tempfile::tempdir()?;
-    let files: Vec<_> = (0..300).map(|day| at(&[f64::from(day)])).collect();
-    let plain = series(folder.path(), &files)?;
+    let path = folder.path().join("run.npy");
+    std::fs::copy(fixture("clean.npy"), &path)?;
+    let plain = FieldReader::open_series(&vec![path.clone(); 300], &Selection::default())?;
     let selection = Selection {
         variables: vec!["u".into()],
         axes: None,
@@ -216,9 +226,9 @@ fn a_long_series_holds_no_files_open() -> Outcome {
     // The other tests of this process hold a few files open too.
     assert!(crate::entries(Path::new("/proc/self/fd")) < 150);
     assert_eq!(compressed.read(FrameIndex::new(599, 2))?[[3, 4]], 119.0);
-    assert_eq!(plain.read(FrameIndex::new(0, 299))?[[0, 0]], 299.0);
+    assert_eq!(plain.read(FrameIndex::new(599, 2))?[[3, 4]], 119.0);
 
-    write(folder.path(), &[at(&[0.0, 1.0])])?;
+    std::fs::copy(fixture("f64.npy"), &path)?;
     assert_refused(plain.read(FrameIndex::new(0, 0)), "changed while");
     Ok(())
 }

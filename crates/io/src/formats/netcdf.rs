@@ -1,10 +1,13 @@
-//! Reading the header. Nothing is allocated before the bytes for it have been read.
+//! Classic NetCDF, in its three versions: CDF-1, CDF-2 (64-bit offsets) and CDF-5 (64-bit sizes).
+//!
+//! A file is a header of big-endian integers and padded strings, which lists the dimensions, the
+//! attributes and the variables, and then each variable's values at the offset that it states.
+//! Nothing is allocated before the bytes for it have been read.
 
 use std::fs::File;
 use std::io::{BufReader, Read, Seek, Take};
 use std::sync::Arc;
 
-use super::{ATTRIBUTES, CHAR, DIMENSIONS, VARIABLES, count_width};
 use crate::dtype::{Dtype, Kind};
 use crate::formats::{
     Array, MAX_AXES, MAX_OBJECTS, Storage, StoredAttribute, Strided, TEXT, at_most, by_name, bytes,
@@ -14,10 +17,20 @@ use crate::{Attributes, Cause};
 
 const MAX_HEADER_BYTES: usize = 1 << 24;
 
-pub(in crate::formats) fn list(
-    mut file: &File,
-    length: u64,
-) -> Result<(Vec<Array>, Attributes), Cause> {
+/// The tags of the header's lists.
+const DIMENSIONS: u64 = 10;
+const VARIABLES: u64 = 11;
+const ATTRIBUTES: u64 = 12;
+
+/// The code of the type of text.
+const CHAR: u64 = 2;
+
+/// The bytes in a count or a length.
+fn count_width(version: u8) -> usize {
+    if version == 5 { 8 } else { 4 }
+}
+
+pub(super) fn list(mut file: &File, length: u64) -> Result<(Vec<Array>, Attributes), Cause> {
     file.rewind()?;
     let source = BufReader::new(file).take(MAX_HEADER_BYTES as u64);
     let mut header = Header { source, version: 1 };
