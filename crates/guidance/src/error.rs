@@ -58,6 +58,11 @@ pub enum GuidanceError {
         "an observed value is {0:.0} standard deviations from the prior's mean; check the units, and mark missing values with NaN"
     )]
     OutOfRange(f64),
+    /// Observations are this many times as large as a prior expects.
+    #[error(
+        "the observations are {0:.1e} times as large as the prior expects; give them in the units of its training data, and their error if they have one"
+    )]
+    Units(f64),
     /// A model has no case of that name.
     #[error("the model has no case {name:?}; choose one of: {cases}")]
     NoSuchCase {

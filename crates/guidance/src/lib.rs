@@ -24,6 +24,7 @@
 mod climate;
 mod denoiser;
 mod error;
+mod inspection;
 mod model;
 mod network;
 mod operator;
@@ -34,6 +35,7 @@ mod train;
 
 pub use climate::Climate;
 pub use error::{GuidanceError, Result};
+pub use inspection::{check_units, scale_of};
 pub use model::{PriorConfig, PriorModel};
 pub use operator::{QgOperator, swaths};
 pub use prior::Prior;

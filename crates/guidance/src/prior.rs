@@ -47,7 +47,13 @@ impl Prior {
 
     /// [`Method::Conditional`] if the model was trained with observations, or else [`Method::MATRIX`].
     pub fn default_method(&self) -> Method {
-        if self.config.observed_share > 0.0 {
+        self.method_for(None)
+    }
+
+    /// The same for observations at `scale`, if that is given. The network takes only its own.
+    pub fn method_for(&self, scale: Option<usize>) -> Method {
+        if self.config.observed_share > 0.0 && scale.is_none_or(|scale| scale == self.config.scale)
+        {
             Method::Conditional
         } else {
             Method::MATRIX
@@ -137,7 +143,7 @@ impl Prior {
             &self.climate,
             observation,
             sampling.scale.unwrap_or(self.config.scale),
-            sampling.error,
+            sampling.error.unwrap_or(0.0),
         )
     }
 

@@ -24,6 +24,8 @@ pub struct Reading {
     pub(crate) error: f64,
     /// One column for each member, or one for all.
     pub(crate) values: Matrix,
+    /// The observation of the climate's mean, relative to its deviation.
+    pub(crate) expected: Matrix,
 }
 
 impl Reading {
@@ -54,7 +56,7 @@ impl Reading {
         let expected = sensor.apply(&Matrix::from_iterator(climate.mean.len(), 1, mean))?;
         let present = means.iter().copied().filter(|mean| !mean.is_nan());
         let values =
-            (Matrix::from_iterator(expected.len(), 1, present) - expected) / climate.deviation;
+            (Matrix::from_iterator(expected.len(), 1, present) - &expected) / climate.deviation;
         // Opposite infinities in one block would pass for a gap.
         let infinite = observation
             .iter()
@@ -76,6 +78,7 @@ impl Reading {
             seen,
             error,
             values,
+            expected: expected / climate.deviation,
         })
     }
 

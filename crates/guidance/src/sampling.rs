@@ -72,8 +72,8 @@ pub struct Sampling {
     pub members: usize,
     /// The seed of every member.
     pub seed: Seed,
-    /// The standard deviation of an observed block's error, in the data's units.
-    pub error: f64,
+    /// The standard deviation of an observed block's error, in the data's units, if it has one.
+    pub error: Option<f64>,
     /// The scale of the observation, if it is not the one that the model was trained with.
     pub scale: Option<usize>,
 }
@@ -103,7 +103,7 @@ impl Sampling {
             mixing,
             members,
             seed: Seed::new(0),
-            error: 0.0,
+            error: None,
             scale: None,
         }
     }

@@ -121,13 +121,11 @@ pub enum TrainError {
     },
     /// There are too few consecutive frames to hold some out.
     #[error(
-        "cannot train on this data: it has {stretches} trajectories of up to {longest} consecutive \
-         frames, and needs at least 8 frames in a row, or 8 trajectories of 2"
+        "cannot train on this data: it has {longest} frames in a row at most, and needs at least 8, \
+         or 8 trajectories of 2"
     )]
     TooFewFrames {
-        /// The number of unbroken stretches.
-        stretches: usize,
-        /// The frames in the longest.
+        /// The frames in the longest unbroken stretch.
         longest: usize,
     },
     /// The checkpoint could not be read or written.

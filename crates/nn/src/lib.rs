@@ -29,6 +29,7 @@ mod cuda;
 mod data;
 mod error;
 mod forecaster;
+#[doc(hidden)]
 pub mod format;
 mod gated;
 mod layers;
@@ -47,10 +48,9 @@ mod unet;
 pub use backend::{Backend, Precision, download, scalar, values};
 pub use candle_core as candle;
 pub use candle_nn;
-pub use data::{
-    Augmentation, Dataset, Frames, Position, Split, Stretch, Symmetry, fingerprint, mix_hash,
-    scan_frames,
-};
+pub use data::{Augmentation, Dataset, Frames, Position, Split, Stretch, Symmetry};
+#[doc(hidden)]
+pub use data::{fingerprint, mix_hash, scan_frames};
 pub use error::{NnError, Result, TrainError};
 pub use forecaster::ModuleForecaster;
 pub use format::{FileError, ModelFile};
@@ -58,7 +58,9 @@ pub use gated::{GatedConfig, GatedDynamics, GatedOperator};
 pub use layers::{Conv, Linear};
 pub use noise::white_noise;
 pub use optimizer::AdamW;
-pub use parameters::{Arrays, Builder, Init, Origin, Parameters, stored};
+#[doc(hidden)]
+pub use parameters::stored;
+pub use parameters::{Arrays, Builder, Init, Origin, Parameters};
 pub use replay::Replay;
 pub use run::{Checkpoint, Report, Trained, TrainingRun};
 pub use trainer::{Budget, Objective, Outcome, Progress, Trainer};

@@ -8,10 +8,15 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::assimilate::Report;
+use whorls_core::{Operator, Sensing};
+use whorls_nn::Report;
+
 use crate::files::{check_distinct, check_no_members, with_checkpoint};
 use crate::guidance::{self, Case, Prior, PriorModel, PriorRecipe, Sampling};
-use crate::io::{Alignment, Cause, FieldReader, FieldWriter, FrameIndex, IoError, Layout};
+use crate::io::{
+    Alignment, Cause, FieldReader, FieldWriter, FrameIndex, Georeference, IoError, Layout,
+    ObservationFiles, Selection,
+};
 use crate::{Backend, Error, Result};
 
 /// The members, over all frames, that are held in memory before they are written.
@@ -64,8 +69,53 @@ pub fn train(
     })
 }
 
+/// The scale of `observations`, if a frame shows the blocks that its values are repeated over.
+pub fn scale_of(prior: &Prior, observations: &FieldReader) -> Result<Option<usize>> {
+    let layout = observations.layout();
+    if [layout.ny, layout.nx] != prior.grid().shape() {
+        return Ok(None);
+    }
+    let scales = layout
+        .indices()
+        .map(|index| Ok(guidance::scale_of(observations.read(index)?.view())));
+    scales.filter_map(Result::transpose).next().transpose()
+}
+
+/// The noise that `whorls observe` recorded in `observations`. Another operator is refused.
+fn recorded_error(observations: &FieldReader) -> Result<Option<f64>> {
+    let layout = observations.layout();
+    let grid = Georeference::from_parts([layout.ny, layout.nx], 1, Vec::new(), [None, None], None);
+    let path = observations.path().to_owned();
+    // What `observe` wrote opens without a selection, and no other file has a record.
+    let file = ObservationFiles::open(
+        std::slice::from_ref(&path),
+        &Selection::default(),
+        &grid,
+        [true; 2],
+    )
+    .ok();
+    let Some(record) = file
+        .as_ref()
+        .and_then(|file| file.recorded("whorls_sensing"))
+    else {
+        return Ok(None);
+    };
+    let reason = match serde_json::from_str::<Sensing>(record) {
+        Ok(sensing) if sensing.operator == Operator::Qg => {
+            return Ok(sensing.noise.first().copied());
+        }
+        Ok(sensing) => format!(
+            "was observed with the operator {:?}, and a prior needs `--operator qg`",
+            sensing.operator
+        ),
+        Err(_) => "has a damaged attribute `whorls_sensing`; delete it".into(),
+    };
+    Err(Error::Observations { path, reason })
+}
+
 /// Draws members for each frame of `observations` into `out`, on a new first axis.
 ///
+/// Where `sampling` gives no scale or no error, they are the file's. Other units are refused.
 /// Open the observations [`with_gaps`](FieldReader::with_gaps) if they have any.
 pub fn sample(
     prior: &Prior,
@@ -81,10 +131,16 @@ pub fn sample(
         let (shape, expected) = (layout.shape(), "one channel, as a prior has");
         return Err(IoError::new(observations.path(), Cause::Axes { shape, expected }).into());
     }
+    let sampling = &Sampling {
+        scale: sampling.scale.or(scale_of(prior, observations)?),
+        error: sampling.error.or(recorded_error(observations)?),
+        ..*sampling
+    };
     // A bad value is reported now, and not after hours of sampling.
-    for index in layout.indices() {
-        prior.read(observations.read(index)?.view(), sampling)?;
-    }
+    let readings = layout
+        .indices()
+        .map(|index| prior.read(observations.read(index)?.view(), sampling));
+    guidance::check_units(readings)?;
     prior.check(sampling)?;
     let [ny, nx] = prior.grid().shape();
     let writer = FieldWriter::create_described(

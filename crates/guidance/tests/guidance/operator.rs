@@ -2,7 +2,7 @@ use std::f32::consts::TAU;
 
 use ndarray::{Array2, s};
 use whorls_core::ObservationOperator;
-use whorls_guidance::{QgOperator, swaths};
+use whorls_guidance::{QgOperator, scale_of, swaths};
 use whorls_spectral::Grid;
 
 use crate::{assert_refused, rms, white};
@@ -70,6 +70,23 @@ fn the_swaths_hide_the_columns_of_the_paper() {
             .iter()
             .all(|x| x.is_finite())
     );
+}
+
+#[test]
+fn an_observation_shows_its_scale_unless_too_little_is_seen() {
+    let field = white((32, 48), 1);
+    for scale in [2, 4, 8] {
+        let seen = |mask: Array2<bool>| {
+            let operator = QgOperator::new(Grid::new(32, 48).unwrap(), scale).unwrap();
+            let observation = operator.with_mask(mask.view()).unwrap().apply(field.view());
+            scale_of(observation.unwrap().view())
+        };
+        assert_eq!(seen(swaths([32, 48])), Some(scale));
+        // Two points on either side of an edge that all the scales share.
+        let pair = Array2::from_shape_fn((32, 48), |(y, x)| y == 0 && matches!(x, 15 | 16));
+        assert_eq!(seen(pair), None);
+    }
+    assert_eq!(scale_of(field.view()), None);
 }
 
 #[test]

@@ -201,7 +201,7 @@ fn bad_observations_and_settings_are_refused() {
         (Sampling { steps: 0, ..usual }, "0 steps"),
         (
             Sampling {
-                error: -1.0,
+                error: Some(-1.0),
                 ..usual
             },
             "observation error",

@@ -63,10 +63,7 @@ impl Split {
     pub fn of_stretches(mut stretches: Vec<Stretch>) -> Result<Self, TrainError> {
         let length = |stretch: &Stretch| stretch.times.len();
         let longest = stretches.iter().map(length).max().unwrap_or(0);
-        let too_few = TrainError::TooFewFrames {
-            stretches: stretches.len(),
-            longest,
-        };
+        let too_few = TrainError::TooFewFrames { longest };
         stretches.retain(|stretch| length(stretch) >= 2);
         let total: usize = stretches.iter().map(length).sum();
         let Some(typical) = median_length(&stretches, total) else {

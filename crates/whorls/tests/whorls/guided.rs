@@ -6,14 +6,18 @@ use crate::support::Folder;
 
 /// With `truth.npy`: two trajectories of one QG frame.
 fn folder() -> Folder {
+    folder_of(2)
+}
+
+fn folder_of(trajectories: usize) -> Folder {
     let folder = Folder::new();
     let fixture = concat!(
         env!("CARGO_MANIFEST_DIR"),
         "/../../fixtures/qg/eddy-1e4.npy"
     );
     let frames = read_fields(fixture).unwrap();
-    let two = frames.slice(whorls::ndarray::s![..2, ..1, .., ..]);
-    whorls::io::write_fields(folder.path("truth.npy"), two).unwrap();
+    let first = frames.slice(whorls::ndarray::s![..trajectories, ..1, .., ..]);
+    whorls::io::write_fields(folder.path("truth.npy"), first).unwrap();
     folder
 }
 
@@ -56,6 +60,33 @@ fn every_guidance_samples_a_gappy_observation() {
 }
 
 #[test]
+fn a_file_sets_its_own_scale_and_noise_and_other_units_are_refused() {
+    let folder = folder();
+    let sample = "sample obs.nc --model qg-eddy-1e4 --members 1 --steps 4 --out out.npy";
+    for (observed, told) in [
+        ("--scale 8 --gaps swaths", "--scale 8 --guidance matrix"),
+        ("--noise 0.17", "--obs-error 0.17"),
+    ] {
+        folder.run(&format!(
+            "observe truth.npy --operator qg {observed} --out obs.nc"
+        ));
+        let [found, expected] = ["", told].map(|options| {
+            folder.run(format!("{sample} {options}").trim_end());
+            folder.bytes("out.npy")
+        });
+        assert!(found == expected, "{observed}");
+    }
+    folder.run("observe truth.npy --operator block --out obs.nc");
+    folder.refuses(sample, "--operator qg");
+    let truth = read_fields(folder.path("truth.npy")).unwrap();
+    for unit in [1e-5, 0.1, 10.0] {
+        whorls::io::write_fields(folder.path("other.npy"), (&truth * unit).view()).unwrap();
+        folder.run("observe other.npy --operator qg --out obs.nc");
+        folder.refuses(sample, "units");
+    }
+}
+
+#[test]
 fn a_mask_file_sets_the_gaps() {
     let folder = folder();
     let mask: Vec<u8> = (0..64 * 64).map(|i| u8::from(i % 64 > i / 64)).collect();
@@ -74,14 +105,14 @@ fn a_mask_file_sets_the_gaps() {
 
 #[test]
 fn a_prior_trains_on_files_with_a_channel_axis() {
-    let folder = folder();
+    let folder = folder_of(8);
     let bytes = folder.bytes("truth.npy");
     write_npy(
         &folder,
         "released.npy",
         "<f4",
-        "1, 2, 1, 64, 64",
-        &bytes[bytes.len() - 2 * 64 * 64 * 4..],
+        "1, 8, 1, 64, 64",
+        &bytes[bytes.len() - 8 * 64 * 64 * 4..],
     );
     let train =
         "--operator qg --symmetries eddy --widths 8 --blocks 1 --batch 4 --steps 2 --out m.st";
@@ -89,7 +120,7 @@ fn a_prior_trains_on_files_with_a_channel_axis() {
     folder.run("observe released.npy --operator qg --out obs.npy");
     let sample = "sample obs.npy --model m.st --members 3 --steps 2 --out out.npy";
     folder.run(sample);
-    assert_eq!(folder.shape("out.npy"), [3, 1, 2, 64, 64]);
+    assert_eq!(folder.shape("out.npy"), [3, 1, 8, 64, 64]);
     folder.refuses(
         &format!("{sample} --guidance conditional"),
         "use matrix guidance",

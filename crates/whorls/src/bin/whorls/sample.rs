@@ -27,10 +27,11 @@ pub struct Args {
     /// The seed of the members
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// The standard deviation of an observed block's error, in the data's units
-    #[arg(long, default_value_t = 0.0)]
-    obs_error: f64,
-    /// The side of an observed block [default: the model's]
+    /// The standard deviation of an observed block's error, in the data's units [default: what the
+    /// file records, or 0]
+    #[arg(long)]
+    obs_error: Option<f64>,
+    /// The side of an observed block [default: what the file shows, or the model's]
     #[arg(long)]
     scale: Option<usize>,
     #[command(flatten)]
@@ -45,7 +46,8 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Method")]
 struct MethodArgs {
-    /// How the observation enters [default: conditional, or matrix for an unconditional prior]
+    /// How the observation enters [default: conditional, or matrix for an unconditional prior or
+    /// another scale]
     #[arg(long, value_enum)]
     guidance: Option<Guidance>,
     /// For matrix, the Krylov iterations that refine the stationary weight [default: 1]
@@ -182,11 +184,14 @@ pub fn run(args: Args) -> crate::Result {
         .with_gaps()
         .with_provenance("whorls_model", args.model.to_string_lossy());
     let prior = guided::load_prior(&args.model, args.case.as_deref(), &args.compute.open()?)?;
+    let scale = args.scale.or(guided::scale_of(&prior, &observations)?);
     let sampling = Sampling {
         seed: Seed::new(args.seed),
         error: args.obs_error,
-        scale: args.scale,
-        ..args.method.sampling(prior.default_method(), args.members)?
+        scale,
+        ..args
+            .method
+            .sampling(prior.method_for(scale), args.members)?
     };
     let layout = observations.layout();
     let bar = progress::frames(layout.trajectory_count() * layout.frames)?;
