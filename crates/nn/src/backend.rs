@@ -192,6 +192,10 @@ pub fn download(tensor: &Tensor) -> candle_core::Result<ArrayD<f32>> {
 }
 
 /// Copies the values of `tensor` to the host, in row-major order.
+#[allow(
+    clippy::disallowed_methods,
+    reason = "the one read that a strict backend watches"
+)]
 pub fn values<T: WithDType>(tensor: &Tensor) -> candle_core::Result<Vec<T>> {
     check_copy("to")?;
     tensor.flatten_all()?.to_vec1()

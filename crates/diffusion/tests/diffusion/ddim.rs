@@ -53,10 +53,8 @@ fn each_step_lands_on_the_next_level_of_its_list() {
     let table = sampler
         .coefficients(candle_core::DType::F64, &candle_core::Device::Cpu)
         .unwrap();
-    for (row, &next) in table
-        .to_vec2::<f64>()
-        .unwrap()
-        .iter()
+    for (row, &next) in crate::values(&table)
+        .chunks(5)
         .zip(&sampler.timesteps()[1..])
     {
         assert_eq!(row[2], schedule.levels()[next].signal);

@@ -9,7 +9,7 @@ fn error(data: &Gaussian, steps: usize) -> f64 {
         .unwrap()
         .sample(data, &noise)
         .unwrap();
-    (sample.to_vec1::<f64>().unwrap()[0] - (data.mean + data.deviation * 1.3)).abs()
+    (crate::values(&sample)[0] - (data.mean + data.deviation * 1.3)).abs()
 }
 
 #[test]

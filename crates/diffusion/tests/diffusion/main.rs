@@ -40,7 +40,7 @@ fn noise(members: Range<u64>, shape: &[usize]) -> MemberNoise {
 }
 
 fn values(tensor: &Tensor) -> Vec<f64> {
-    tensor.flatten_all().unwrap().to_vec1().unwrap()
+    whorls_nn::values(tensor).unwrap()
 }
 
 /// Five components with the correlation `ρ^|i−j|`. Three measurements of unequal quality see the

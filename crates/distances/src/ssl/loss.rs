@@ -114,7 +114,7 @@ mod tests {
     use super::*;
 
     fn close(found: &Tensor, expected: f32) -> Result<bool> {
-        Ok((found.to_scalar::<f32>()? - expected).abs() < 1e-5)
+        Ok((whorls_nn::scalar(found)? - f64::from(expected)).abs() < 1e-5)
     }
 
     #[test]

@@ -72,8 +72,8 @@ mod tests {
         let map = |values: [f32; 3]| Tensor::new(&values, backend.device())?.reshape((3, 1, 1, 1));
         let loss = |later| {
             Neighbourhood::new(3, &backend)?
-                .loss(&[map([0.0, 1.0, 4.0])?], &[map(later)?])?
-                .to_scalar::<f32>()
+                .loss(&[map([0.0, 1.0, 4.0])?], &[map(later)?])
+                .and_then(|loss| whorls_nn::scalar(&loss))
         };
         // The offset of the variances leaves less than 1e-2.
         assert!(loss([5.0, 3.0, -3.0])?.abs() < 1e-2);

@@ -49,7 +49,7 @@ fn conditional_and_matrix_sampling_give_the_gaussian_posterior() {
     ] {
         let sampling = Sampling {
             sampler,
-            error,
+            error: Some(error),
             ..Sampling::new(method, members)
         };
         let samples = prior.sample(observation.view(), &sampling).unwrap();

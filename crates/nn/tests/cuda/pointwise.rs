@@ -58,8 +58,8 @@ fn a_factor_of_zero_clears_what_is_not_finite() -> Result<()> {
     )?;
     let factors = Tensor::new(&[0f32, 2.0], gpu.backend.device())?;
     assert_eq!(
-        scale_rows(&x, &factors)?.to_vec2::<f32>()?,
-        [[0.0, 0.0], [2.0, 4.0]]
+        whorls_nn::values::<f32>(&scale_rows(&x, &factors)?)?,
+        [0.0, 0.0, 2.0, 4.0]
     );
     Ok(())
 }

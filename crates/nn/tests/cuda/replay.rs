@@ -1,6 +1,6 @@
 use whorls_nn::candle::{DType, Result, Tensor, Var, bail};
 use whorls_nn::ops::{Fourier, conv, silu};
-use whorls_nn::{Precision, Replay};
+use whorls_nn::{Precision, Replay, scalar, values};
 use whorls_spectral::Grid;
 
 use crate::compare::{Gpu, host};
@@ -62,7 +62,7 @@ fn a_variable_is_updated_once_a_call_from_any_thread() -> Result<()> {
     };
     std::thread::scope(|scope| scope.spawn(|| add(1..5)).join().unwrap())?;
     add(5..9)?;
-    assert_eq!(total.to_vec1::<f32>()?, [36.0]);
+    assert_eq!(scalar(&total)?, 36.0);
     Ok(())
 }
 
@@ -70,7 +70,7 @@ fn a_variable_is_updated_once_a_call_from_any_thread() -> Result<()> {
 fn an_error_in_recording_leaves_the_device_usable() -> Result<()> {
     let gpu = Gpu::new(Precision::F32);
     let inputs = [gpu.random(&[8], 0)];
-    let reads_back = |x: &[Tensor]| match silu(&x[0])?.to_vec1::<f32>()?.len() {
+    let reads_back = |x: &[Tensor]| match values::<f32>(&silu(&x[0])?)?.len() {
         8 => Ok(x.to_vec()),
         _ => bail!("wrong length"),
     };

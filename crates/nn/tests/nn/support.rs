@@ -9,9 +9,7 @@ pub fn random(shape: &[usize], seed: u64) -> Tensor {
 }
 
 pub fn values(x: &Tensor) -> Vec<f64> {
-    x.flatten_all()
-        .unwrap()
-        .to_vec1::<f32>()
+    whorls_nn::values::<f32>(x)
         .unwrap()
         .into_iter()
         .map(f64::from)
