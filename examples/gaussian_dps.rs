@@ -1,138 +1,21 @@
 //! Exact and scalar guidance against a posterior that is known: a smooth curve, seen on its left half.
 
-use std::path::PathBuf;
-
 use clap::Parser;
-use whorls::diffusion::{
-    Denoiser, DiffusionError, Evidence, GaussianDenoiser, MatrixGuidance, MemberNoise, ReverseSde,
-    ScalarGuidance, Weight, to_columns,
-};
-use whorls::eval::figures::{Axis, LinePlot, Series};
-use whorls::nn::candle::DType;
-use whorls::spectral::Draw;
-use whorls::theory::{
-    Covariance, Gaussian, Matrix, Measurement, Moments, Noising, Problem, Vector,
-};
-use whorls::{Backend, Seed};
+use whorls_papers::experiments::gaussian_dps::{Settings, run};
 
-const NEAR: usize = 16;
-const FAR: usize = 16;
-/// Near points that one measurement averages.
-const BLOCK: usize = 2;
-const NOISE_VARIANCE: f64 = 0.01;
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Sample a Gaussian posterior with the matrix weight and with scalar DPS, and compare with the truth.
 #[derive(Parser)]
 struct Args {
-    /// Samples of each method
-    #[arg(long, default_value_t = 4000, value_parser = clap::value_parser!(u64).range(2..=100_000))]
-    members: u64,
-    /// The folder for the figures
-    #[arg(long, default_value = "output/gaussian_dps")]
-    out: PathBuf,
+    #[command(flatten)]
+    settings: Settings,
 }
 
 fn main() -> anyhow::Result<()> {
     let args = Args::parse();
-    std::fs::create_dir_all(&args.out)?;
-    let problem = problem()?;
-    let y = Vector::from_fn(NEAR / BLOCK, |i, _| 1.5 * (0.75 * i as f64 + 2.0).sin());
-    let exact = problem.posterior(&y)?;
-    println!(
-        "{} measurements reach {} of the {FAR} far directions, with {:.3} nats.\n",
-        y.len(),
-        problem.reduction()?.rank(),
-        problem.information(Noising::CLEAN)?
-    );
-
-    let prior = GaussianDenoiser(problem.prior().clone());
-    let evidence = Evidence {
-        problem: &problem,
-        values: &Matrix::from_columns(&[y]),
-    };
-    let matrix = MatrixGuidance::new(&prior, evidence, Weight::Stationary)?;
-    let mut runs = vec![("Matrix weight".to_owned(), sample(&matrix, args.members))];
-    for c in [0.01, 0.03, 0.1, 0.3, 1.0] {
-        let scalar = ScalarGuidance::new(&prior, evidence, NOISE_VARIANCE, c)?;
-        runs.push((format!("Scalar, C = {c}"), sample(&scalar, args.members)));
-    }
-
-    let (mean, covariance) = (exact.mean(), exact.covariance().matrix());
-    let curve = |name: &str, values: &Vector| {
-        Series::new(name, (0..).map(f64::from).zip(values.iter().copied()))
-    };
-    let deviations = |covariance: &Matrix| covariance.diagonal().map(f64::sqrt);
-    let plot = |label, truth: &Vector| {
-        LinePlot::new(Axis::linear("Point"), Axis::linear(label))
-            .marker(NEAR as f64 - 0.5, "far state")
-            .series(curve("True posterior", truth).thick())
-    };
-    let (mut means, mut spreads) = (
-        plot("Mean", mean),
-        plot("Standard deviation", &deviations(covariance)),
-    );
-
-    println!(
-        "{:20}{:>12}{:>18}",
-        "Relative error of", "the mean", "the covariance"
-    );
-    let (trace, members) = (covariance.trace(), args.members as f64);
-    println!(
-        "{:20}{:>12.3}{:>18.3}",
-        "Exact draws (RMS)",
-        (trace / members).sqrt() / mean.norm(),
-        ((trace.powi(2) / covariance.norm_squared() + 1.0) / (members - 1.0)).sqrt()
-    );
-    for (name, run) in runs {
-        let found = match run {
-            Err(DiffusionError::Diverged(_)) => {
-                println!("{name:20}{:>12}", "diverged");
-                continue;
-            }
-            run => run?,
-        };
-        println!(
-            "{name:20}{:>12.3}{:>18.3}",
-            (&found.mean - mean).norm() / mean.norm(),
-            (&found.covariance - covariance).norm() / covariance.norm()
-        );
-        means = means.series(curve(&name, &found.mean));
-        spreads = spreads.series(curve(&name, &deviations(&found.covariance)));
-    }
-    means.save(args.out.join("mean.png"))?;
-    spreads.save(args.out.join("spread.png"))?;
-    println!("\nFigures are in {}.", args.out.display());
+    println!("{}", run(&args.settings)?);
+    println!("Figures are in {}.", args.settings.out.display());
     Ok(())
-}
-
-/// A Matérn prior of correlation length 6, and noisy means of pairs of near points.
-fn problem() -> anyhow::Result<Problem> {
-    let (size, m) = (NEAR + FAR, NEAR / BLOCK);
-    let sigma = Matrix::from_fn(size, size, |i, j| {
-        let r = 3f64.sqrt() * i.abs_diff(j) as f64 / 6.0;
-        (1.0 + r) * (-r).exp()
-    });
-    let a = Matrix::from_fn(m, NEAR, |i, j| f64::from(j / BLOCK == i) / BLOCK as f64);
-    let noise = Covariance::new("R", Matrix::identity(m, m) * NOISE_VARIANCE)?;
-    Ok(Problem::new(
-        Gaussian::centred(Covariance::new("Σ", sigma)?),
-        Measurement::new(a, FAR, noise)?,
-    )?)
-}
-
-fn sample(denoiser: &impl Denoiser, members: u64) -> Result<Moments, DiffusionError> {
-    let draw = |member| Draw::SamplerNoise {
-        trajectory: 0,
-        cycle: 0,
-        member,
-    };
-    let streams = (0..members).map(|member| Seed::new(0).stream(draw(member)));
-    let mut noise = MemberNoise::new(
-        streams.collect(),
-        &[NEAR + FAR],
-        DType::F64,
-        &Backend::cpu(),
-    );
-    let samples = ReverseSde::new(96, [0.005, 50.0])?.sample(denoiser, &mut noise)?;
-    Ok(Moments::of(&to_columns(&samples)?)?)
 }

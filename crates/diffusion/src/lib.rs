@@ -42,10 +42,9 @@ pub use denoiser::{Denoiser, NoiseLevel};
 pub use error::DiffusionError;
 pub use flow::{FlowMatching, ProbabilityFlow};
 pub use gaussian::GaussianDenoiser;
-pub use guidance::{
-    ClassifierFree, Evidence, MatrixGuidance, Pullback, ScalarGuidance, Weight, from_columns,
-    to_columns,
-};
+pub use guidance::{ClassifierFree, Evidence, MatrixGuidance, Pullback, ScalarGuidance, Weight};
+#[doc(hidden)]
+pub use guidance::{from_columns, to_columns};
 pub use noise::MemberNoise;
 pub use predictor_corrector::{PredictorCorrector, VpSchedule};
 pub use sde::ReverseSde;

@@ -4,6 +4,7 @@
 //! - [`PaperUnet`], [`Fno`] and [`Edsr`] are its networks, and [`losses`] train them.
 //! - [`RefinementChain`] runs its filter on tensors, and [`Upscaler`] its EDSR baseline.
 //! - [`PaperNetworks::import`] reads the authors' checkpoints.
+//! - `experiments`, behind the feature of that name, reproduces the tables of the guidance report.
 //!
 //! ```
 //! use whorls_nn::Parameters;
@@ -16,6 +17,8 @@
 
 mod chain;
 mod error;
+#[cfg(feature = "experiments")]
+pub mod experiments;
 mod import;
 pub mod losses;
 mod method;

@@ -1,13 +1,14 @@
 //! Does a score at the present time rank the samplers as their forecasts do?
 
 use rayon::prelude::*;
-use whorls::distances::benchmarks::order_agreement;
-use whorls::distances::{ForecastScores, cycle_error, ensemble_score};
+use whorls_distances::benchmarks::order_agreement;
+use whorls_distances::{ForecastScores, cycle_error, ensemble_score};
 
-use crate::Args;
-use crate::case::Case;
-use crate::contest::{Contest, Entry, HORIZONS, METHODS, observation, operator, truth};
-use crate::table::{header, mean, number, row};
+use super::case::Case;
+use super::contest::{Contest, Entry, HORIZONS, METHODS, observation, operator, truth};
+use super::{Progress, Settings};
+use crate::experiments::Result;
+use crate::experiments::table::{Table, mean, number};
 
 /// M3 and M4, which differ only in the weight of the observation.
 const CLOSEST: [usize; 2] = [2, 3];
@@ -15,12 +16,14 @@ const CLOSEST: [usize; 2] = [2, 3];
 /// One kind of score of every ensemble, `[case][method][ensemble]`.
 type Scores = Vec<Vec<Vec<f64>>>;
 
-pub fn run(cases: &[Case], args: &Args) -> anyhow::Result<()> {
-    let contests = cases.iter().map(|case| Contest::new(case, args));
-    let contests = contests.collect::<anyhow::Result<Vec<_>>>()?;
+pub fn run(cases: &[Case], settings: &Settings, progress: Progress) -> Result<[Table; 4]> {
+    let contests = cases
+        .iter()
+        .map(|case| Contest::new(case, settings, progress));
+    let contests = contests.collect::<Result<Vec<_>>>()?;
 
     let mut present = Vec::new();
-    for metric in &args.metrics {
+    for metric in &settings.metrics {
         let scores = score_all(&contests, |case, Entry { start, members, .. }| {
             let distance = &*case.distances[metric];
             Ok(ensemble_score(
@@ -45,26 +48,29 @@ pub fn run(cases: &[Case], args: &Args) -> anyhow::Result<()> {
         (format!("Forecast, h = {lead}"), scores.collect::<Scores>())
     });
 
-    header(
+    let mut table = Table::new(
         "Order agreement with the forecasts (correct winners)",
         &["Score before the rollout", "h = 1", "h = 4", "h = 8"],
     );
     for (name, now) in &present {
         let cells = future.iter();
-        row(
+        table.row(
             name,
             cells.map(|(_, later)| agreement(&contests, now, later)),
         );
     }
-    closest_pair(&contests, future.iter().chain(&present));
-    forecasts(&contests, args.ensembles.into());
-    Ok(())
+    Ok([
+        table,
+        closest_pair(&contests, future.iter().chain(&present)),
+        forecasts(&contests, settings.ensembles),
+        solver_errors(&contests),
+    ])
 }
 
 fn score_all(
     contests: &[Contest],
-    score: impl Fn(&Case, &Entry) -> anyhow::Result<f64> + Sync,
-) -> anyhow::Result<Scores> {
+    score: impl Fn(&Case, &Entry) -> Result<f64> + Sync,
+) -> Result<Scores> {
     let methods = |contest: &Contest| {
         let of = |entries: &Vec<Entry>| entries.iter().map(|e| score(contest.case, e)).collect();
         contest.entries.par_iter().map(of).collect()
@@ -89,12 +95,15 @@ fn agreement(contests: &[Contest], now: &Scores, later: &Scores) -> String {
     format!("{share:.3} ({winners}/{})", contests.len())
 }
 
-fn closest_pair<'a>(contests: &[Contest], scores: impl Iterator<Item = &'a (String, Scores)>) {
+fn closest_pair<'a>(
+    contests: &[Contest],
+    scores: impl Iterator<Item = &'a (String, Scores)>,
+) -> Table {
     let names: Vec<_> = contests.iter().map(|c| c.case.name.to_string()).collect();
     let columns = ["Score"]
         .into_iter()
         .chain(names.iter().map(String::as_str));
-    header(
+    let mut table = Table::new(
         "M4 less M3, with its standard error, in units of 1e-4",
         &columns.collect::<Vec<_>>(),
     );
@@ -102,18 +111,19 @@ fn closest_pair<'a>(contests: &[Contest], scores: impl Iterator<Item = &'a (Stri
         let [first, second] = CLOSEST.map(|method| contest.entries[method].len());
         first.min(second).to_string()
     };
-    row("Ensembles", contests.iter().map(shared));
+    table.row("Ensembles", contests.iter().map(shared));
     for (name, scores) in scores {
         let cells = contests.iter().zip(scores).map(|(contest, scores)| {
             let gap = contest.difference(scores, CLOSEST);
             format!("{:.1} ± {:.1}", 1e4 * gap.mean, 1e4 * gap.standard_error)
         });
-        row(name, cells);
+        table.row(name, cells);
     }
+    table
 }
 
 /// The skill and health of the forecasts from the `first` ensembles, which every method has.
-fn forecasts(contests: &[Contest], first: usize) {
+fn forecasts(contests: &[Contest], first: usize) -> Table {
     let columns = [
         "Case",
         "Method",
@@ -125,7 +135,7 @@ fn forecasts(contests: &[Contest], first: usize) {
         "Enstrophy drift",
         "Spread / skill",
     ];
-    header("The forecasts", &columns);
+    let mut table = Table::new("The forecasts", &columns);
     for contest in contests {
         for (entries, (name, _)) in contest.entries.iter().zip(METHODS) {
             let at = |lead: usize, score: fn(&ForecastScores) -> f64| {
@@ -139,18 +149,24 @@ fn forecasts(contests: &[Contest], first: usize) {
                 at(last, |scores| scores.enstrophy_drift),
                 at(last, |scores| scores.spread_skill.unwrap_or(f64::NAN)),
             ];
-            row(
-                format!("{} | {name}", contest.case.name),
-                skill.chain(health).map(number),
+            table.row(
+                contest.case.name,
+                [name.to_owned()]
+                    .into_iter()
+                    .chain(skill.chain(health).map(number)),
             );
         }
     }
+    table
+}
 
-    header(
+fn solver_errors(contests: &[Contest]) -> Table {
+    let mut table = Table::new(
         "The solver's relative error from true frames",
         &["Case", "h = 1", "h = 4", "h = 8"],
     );
     for contest in contests {
-        row(contest.case.name, contest.solver_error.map(number));
+        table.row(contest.case.name, contest.solver_error.map(number));
     }
+    table
 }

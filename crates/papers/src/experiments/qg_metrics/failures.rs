@@ -1,12 +1,13 @@
 //! Are random phases noticed and translations forgiven? Is a wrong spread punished?
 
+use ndarray::{ArrayView3, Axis, s};
 use rayon::prelude::*;
-use whorls::distances::benchmarks::{GROUP, diversity, phase_and_translation, rescale_spread};
-use whorls::distances::{Metric, spread};
-use whorls::ndarray::{ArrayView3, Axis, s};
+use whorls_distances::benchmarks::{GROUP, diversity, phase_and_translation, rescale_spread};
+use whorls_distances::{Metric, spread};
 
-use crate::case::Case;
-use crate::table::{header, mean, number, row};
+use super::case::Case;
+use crate::experiments::Result;
+use crate::experiments::table::{Table, mean, number};
 
 /// The frame of each trajectory that is damaged.
 const FRAME: usize = 47;
@@ -27,8 +28,8 @@ fn groups(case: &Case) -> Vec<ArrayView3<'_, f32>> {
 /// The mean over the cases of `score`.
 fn average<const N: usize>(
     cases: &[Case],
-    score: impl Fn(&Case) -> whorls::distances::Result<[f64; N]> + Sync,
-) -> anyhow::Result<[f64; N]> {
+    score: impl Fn(&Case) -> whorls_distances::Result<[f64; N]> + Sync,
+) -> Result<[f64; N]> {
     let scores = cases
         .par_iter()
         .map(&score)
@@ -38,8 +39,12 @@ fn average<const N: usize>(
     }))
 }
 
-pub fn run(cases: &[Case], metrics: &[Metric]) -> anyhow::Result<()> {
-    header(
+pub fn run(cases: &[Case], metrics: &[Metric]) -> Result<[Table; 2]> {
+    Ok([phases(cases, metrics)?, spreads(cases, metrics)?])
+}
+
+fn phases(cases: &[Case], metrics: &[Metric]) -> Result<Table> {
+    let mut table = Table::new(
         "Random phases against translation",
         &[
             "Metric",
@@ -57,14 +62,17 @@ pub fn run(cases: &[Case], metrics: &[Metric]) -> anyhow::Result<()> {
         };
         let ([phase, moved], blocks) = (by(1)?, by(8)?);
         let ratios = [phase / moved, blocks[0] / blocks[1]].map(|ratio| format!("{ratio:.2}"));
-        row(metric, [phase, moved].map(number).into_iter().chain(ratios));
+        table.row(metric, [phase, moved].map(number).into_iter().chain(ratios));
     }
+    Ok(table)
+}
 
-    header(
+fn spreads(cases: &[Case], metrics: &[Metric]) -> Result<Table> {
+    let mut table = Table::new(
         "Wrong diversity, as a multiple of the clean score",
         &["Metric", "Collapsed", "Inflated"],
     );
-    let relative = |score: &dyn Fn(f32) -> anyhow::Result<[f64; 1]>| -> anyhow::Result<_> {
+    let relative = |score: &dyn Fn(f32) -> Result<[f64; 1]>| -> Result<_> {
         let [clean, collapsed, inflated] = FACTORS.map(score);
         let [clean] = clean?;
         Ok([collapsed?, inflated?].map(|[score]| number(score / clean)))
@@ -75,9 +83,9 @@ pub fn run(cases: &[Case], metrics: &[Metric]) -> anyhow::Result<()> {
                 Ok([diversity(&*case.distances[metric], &groups(case), factor)?])
             })
         };
-        row(metric, relative(&score)?);
+        table.row(metric, relative(&score)?);
     }
-    row(
+    table.row(
         "spread",
         relative(&|factor| {
             average(cases, |case| {
@@ -85,5 +93,5 @@ pub fn run(cases: &[Case], metrics: &[Metric]) -> anyhow::Result<()> {
             })
         })?,
     );
-    Ok(())
+    Ok(table)
 }

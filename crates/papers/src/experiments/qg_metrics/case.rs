@@ -3,13 +3,16 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use whorls::distances::{Distance, Metric};
-use whorls::io::{read_fields, write_fields};
-use whorls::ndarray::{Array3, Array4, Axis, s};
-use whorls::pde::{Qg, QgCase, Run, simulate_array};
-use whorls::{Backend, Grid, Seed};
+use ndarray::{Array3, Array4, Axis, s};
+use whorls_distances::{Distance, Metric};
+use whorls_io::{read_fields, write_fields};
+use whorls_nn::Backend;
+use whorls_pde::{Qg, QgCase, Run, simulate_array};
+use whorls_spectral::Grid;
+use whorls_spectral::Seed;
 
-use crate::Args;
+use super::{Progress, Settings};
+use crate::experiments::Result;
 
 /// The frames of a trajectory, after its spin-up.
 const FRAMES: usize = 95;
@@ -28,30 +31,25 @@ pub struct Case {
 }
 
 impl Case {
-    pub fn new(name: QgCase, index: u64, args: &Args) -> anyhow::Result<Self> {
-        let (flow, number) = (
-            name.flow_on(Grid::new(args.grid, args.grid)?),
-            args.seed.wrapping_add(index),
-        );
-        let (seed, stem) = (
-            Seed::new(number),
-            args.out
-                .join(format!("{name}-grid{}-seed{number}", args.grid)),
-        );
-        let (tested, trajectories) = (
-            usize::from(args.trajectories),
-            usize::from(args.trajectories) + usize::from(args.reference),
-        );
+    pub fn new(name: QgCase, index: u64, settings: &Settings, progress: Progress) -> Result<Self> {
+        let flow = name.flow_on(Grid::new(settings.grid, settings.grid)?);
+        let number = settings.seed.wrapping_add(index);
+        let seed = Seed::new(number);
+        let stem = settings
+            .out
+            .join(format!("{name}-grid{}-seed{number}", settings.grid));
+        let tested = settings.trajectories;
+        let trajectories = tested + settings.reference;
         let enough = |kept: &Array4<f32>| kept.dim().0 >= trajectories && kept.dim().1 == FRAMES;
         let all = cached(&stem.with_added_extension("npy"), enough, || {
-            eprintln!("Simulating {trajectories} trajectories of {name}…");
+            progress(format!("Simulating {trajectories} trajectories of {name}"));
             Ok(simulate_array(
                 flow,
                 Run {
                     trajectories,
                     frames: FRAMES,
                     seed,
-                    device: args.device,
+                    device: settings.device,
                 },
             )?)
         })?;
@@ -59,11 +57,11 @@ impl Case {
         let (runs, times, ny, nx) = reference.dim();
         let reference = reference.to_shape((runs * times, ny, nx))?.into_owned();
         let mut distances = HashMap::new();
-        for &metric in &args.metrics {
+        for &metric in &settings.metrics {
             // DINOv2 costs a hundred times as much as the others to calibrate.
             let fields =
                 reference.slice(s![..;if metric == Metric::Dinov2 { 4 } else { 1 }, .., ..]);
-            let weights = args.weights(metric).map(PathBuf::as_path);
+            let weights = settings.weights(metric).map(PathBuf::as_path);
             distances.insert(metric, metric.open(fields, weights, &Backend::cpu())?);
         }
         let test = all.slice_axis(Axis(0), (..tested).into()).to_owned();
@@ -88,8 +86,8 @@ impl Case {
 pub fn cached(
     path: &Path,
     fits: impl Fn(&Array4<f32>) -> bool,
-    make: impl FnOnce() -> anyhow::Result<Array4<f32>>,
-) -> anyhow::Result<Array4<f32>> {
+    make: impl FnOnce() -> Result<Array4<f32>>,
+) -> Result<Array4<f32>> {
     if let Some(kept) = path
         .exists()
         .then(|| read_fields(path))

@@ -3,15 +3,18 @@
 use std::f64::consts::TAU;
 use std::path::Path;
 
-use whorls::diffusion::{NoiseLevel, Pullback, from_columns};
-use whorls::eval::figures::FieldFigure;
-use whorls::guidance::{Method, Prior, QgOperator, Reading, Sampling, swaths};
-use whorls::io::FrameIndex;
-use whorls::ndarray::{Array2, Axis, Zip};
-use whorls::nn::candle::{DType, Device, Tensor};
-use whorls::spectral::Draw;
-use whorls::theory::{LinearGaussian, Matrix};
-use whorls::{ObservationOperator, Seed};
+use crate::experiments::Result;
+use crate::experiments::Table;
+use ndarray::{Array2, Axis, Zip};
+use whorls_core::ObservationOperator;
+use whorls_diffusion::{NoiseLevel, Pullback, from_columns};
+use whorls_guidance::{Method, Prior, QgOperator, Reading, Sampling, swaths};
+use whorls_io::FrameIndex;
+use whorls_nn::candle::{DType, Device, Tensor};
+use whorls_plot::FieldFigure;
+use whorls_spectral::Draw;
+use whorls_spectral::Seed;
+use whorls_theory::{LinearGaussian, Matrix};
 
 /// The noise at which the sensitivity is measured. Here the large eddies are being decided.
 const LEVEL: NoiseLevel = NoiseLevel {
@@ -21,13 +24,19 @@ const LEVEL: NoiseLevel = NoiseLevel {
 /// Random directions in the observation, for each frame.
 const PROBES: usize = 8;
 
-/// Prints a row and draws a figure for each mask and bandwidth.
-pub fn run(prior: &Prior, truths: &[Array2<f32>], out: &Path) -> anyhow::Result<()> {
+/// Makes a row and draws a figure for each mask and bandwidth.
+pub fn run(prior: &Prior, truths: &[Array2<f32>], out: &Path) -> Result<Table> {
     let shape = prior.grid().shape();
-    println!("{:42}{:-^44}", "", " Inside the gaps ");
-    println!(
-        "Mask       Scale  Values   I(U; Y), nats   Variance removed  Sensitivity  Member error"
-    );
+    let columns = [
+        "Mask",
+        "Scale",
+        "Values",
+        "I(U; Y), nats",
+        "Variance removed",
+        "Sensitivity",
+        "Member error",
+    ];
+    let mut table = Table::new("Information, and three means inside the gaps", &columns);
     for (name, mask) in [("swaths", swaths(shape)), ("coastline", coastline(shape))] {
         for scale in [2, 4, 8] {
             // A block that touches a gap is lost, or it would report on the gap directly.
@@ -48,14 +57,16 @@ pub fn run(prior: &Prior, truths: &[Array2<f32>], out: &Path) -> anyhow::Result<
             let mut sensitivity = sensitivity(prior, &reading, truths)?;
             sensitivity /= mean_where(&sensitivity, &mask, true);
             let error = square_error(prior, &sampling, truths, &observations)?;
-            println!(
-                "{name:11}{scale:>5}{:>8}{:>16.0}{:>19.2}{:>13.2}{:>14.2}",
-                problem.sensor().points().len(),
-                problem.information()?,
-                mean_where(&removed, &mask, false),
-                mean_where(&sensitivity, &mask, false).sqrt(),
-                mean_where(&error, &mask, false).sqrt()
-            );
+            let in_gaps = |map| mean_where(map, &mask, false);
+            let cells = [
+                scale.to_string(),
+                problem.sensor().points().len().to_string(),
+                format!("{:.0}", problem.information()?),
+                format!("{:.2}", in_gaps(&removed)),
+                format!("{:.2}", in_gaps(&sensitivity).sqrt()),
+                format!("{:.2}", in_gaps(&error).sqrt()),
+            ];
+            table.row(name, cells);
 
             let maps = [
                 mask.mapv(f64::from),
@@ -76,7 +87,7 @@ pub fn run(prior: &Prior, truths: &[Array2<f32>], out: &Path) -> anyhow::Result<
             .save(out.join(format!("{name}-{scale}.png")))?;
         }
     }
-    Ok(())
+    Ok(table)
 }
 
 /// An ocean, with a continent of bays and capes across the periodic edge, and an island.
@@ -91,11 +102,7 @@ fn coastline([ny, nx]: [usize; 2]) -> Array2<bool> {
 
 /// The squared length of each column of `∂(AF^C)/∂u`, up to a factor, from random probes at noisy
 /// true frames. In the gaps that is `∂F^C/∂D` as the observation sees it.
-fn sensitivity(
-    prior: &Prior,
-    reading: &Reading,
-    truths: &[Array2<f32>],
-) -> anyhow::Result<Array2<f64>> {
+fn sensitivity(prior: &Prior, reading: &Reading, truths: &[Array2<f32>]) -> Result<Array2<f64>> {
     let ([ny, nx], problem) = (prior.grid().shape(), reading.problem());
     let like = Tensor::zeros((PROBES, 1, ny, nx), DType::F32, &Device::Cpu)?;
     let (mut rng, mut sum) = (Seed::new(0).stream(Draw::Test), Array2::zeros((ny, nx)));
@@ -120,7 +127,7 @@ fn square_error(
     sampling: &Sampling,
     truths: &[Array2<f32>],
     observations: &[Array2<f32>],
-) -> anyhow::Result<Array2<f64>> {
+) -> Result<Array2<f64>> {
     let frames = observations.iter().enumerate();
     let frames: Vec<_> = frames
         .map(|(i, frame)| (FrameIndex::new(i, 0), frame.view()))

@@ -7,16 +7,20 @@
 use std::cell::RefCell;
 use std::path::Path;
 
-use whorls::diffusion::{
+use crate::experiments::Result;
+use crate::experiments::table::{Table, number};
+use ndarray::ArrayView2;
+use whorls_core::ObservationOperator;
+use whorls_diffusion::{
     Denoiser, FlowMatching, MatrixGuidance, MemberNoise, NoiseLevel, Weight, to_columns,
 };
-use whorls::eval::figures::{Axis, LinePlot, Series};
-use whorls::guidance::{Method, Prior, QgOperator, Sampling, swaths};
-use whorls::ndarray::ArrayView2;
-use whorls::nn::candle::{self, DType, Tensor};
-use whorls::spectral::Draw;
-use whorls::theory::Matrix;
-use whorls::{Backend, ObservationOperator, Seed};
+use whorls_guidance::{Method, Prior, QgOperator, Sampling, swaths};
+use whorls_nn::Backend;
+use whorls_nn::candle::{self, DType, Tensor};
+use whorls_plot::{Axis, LinePlot, Series};
+use whorls_spectral::Draw;
+use whorls_spectral::Seed;
+use whorls_theory::Matrix;
 
 const STEPS: usize = 32;
 /// The spread of the finite differences.
@@ -34,8 +38,8 @@ struct Run {
     mean: Matrix,
 }
 
-/// Prints how well each closure predicts the far state under the swaths, and draws its variance.
-pub fn run(prior: &Prior, truth: ArrayView2<f32>, members: u64, out: &Path) -> anyhow::Result<()> {
+/// Tabulates how well each closure predicts the far state under the swaths, and draws its variance.
+pub fn run(prior: &Prior, truth: ArrayView2<f32>, members: u64, out: &Path) -> Result<Table> {
     let ([ny, nx], mask) = (prior.grid().shape(), swaths(prior.grid().shape()));
     let observation = QgOperator::new(prior.grid(), 4)?
         .with_mask(mask.view())?
@@ -63,7 +67,7 @@ pub fn run(prior: &Prior, truth: ArrayView2<f32>, members: u64, out: &Path) -> a
     let noise = noise.broadcast_sub(&noise.mean_keepdim(0)?)?;
 
     // The start is N(√(1 − spread²) centre, spread² I), so that every member is standard noise.
-    let flow = |denoiser: &dyn Denoiser, about: f64, spread: f64| -> anyhow::Result<Run> {
+    let flow = |denoiser: &dyn Denoiser, about: f64, spread: f64| -> Result<Run> {
         let start = (&noise * spread)?.broadcast_add(&(&centre * (1.0 - about * about).sqrt())?)?;
         let guided = Recorded(
             MatrixGuidance::new(denoiser, reading.evidence(), Weight::Stationary)?,
@@ -81,28 +85,31 @@ pub fn run(prior: &Prior, truth: ArrayView2<f32>, members: u64, out: &Path) -> a
         })
     };
 
-    println!("\nThe far state at the end of the guided flow, relative to an ensemble of {members}");
-    println!(
-        "{:23}{:-^28}  {:-^28}",
-        "", " With the Hessian ", " First order "
+    let title = format!(
+        "The far state at the end of the guided flow, relative to an ensemble of {members}"
     );
-    println!("Spread  Error of mean    Variance  Error of the Σ_DD    Variance  Error of the Σ_DD");
+    let columns = [
+        "Spread",
+        "Error of the mean",
+        "Variance, with the Hessian",
+        "Error of its Σ_DD",
+        "Variance, first order",
+        "Error of its Σ_DD",
+    ];
+    let mut table = Table::new(title, &columns);
     for spread in SPREADS {
         let ensemble = flow(prior, spread, spread)?;
         let closures = [
             flow(prior, spread, DIFFERENCE)?,
             flow(&FrozenJacobian(prior), spread, DIFFERENCE)?,
         ];
-        print!(
-            "{spread:>6}{:>15.3}",
-            (&closures[0].mean - &ensemble.mean).norm() / ensemble.mean.norm()
-        );
+        let mut cells = vec![(&closures[0].mean - &ensemble.mean).norm() / ensemble.mean.norm()];
         for closure in &closures {
             let (found, exact) = (&closure.departures[STEPS], &ensemble.departures[STEPS]);
             let variance = found.norm_squared() / exact.norm_squared();
-            print!("{variance:>12.2}{:>19.2}", covariance_error(found, exact));
+            cells.extend([variance, covariance_error(found, exact)]);
         }
-        println!();
+        table.row(spread, cells.into_iter().map(number));
 
         let curve = |name, run: &Run| {
             let variances = run
@@ -121,7 +128,7 @@ pub fn run(prior: &Prior, truth: ArrayView2<f32>, members: u64, out: &Path) -> a
         .series(curve("Closed, first order", &closures[1]).dashed())
         .save(out.join(format!("moments-{spread}.png")))?;
     }
-    Ok(())
+    Ok(table)
 }
 
 /// `‖AAᵀ − BBᵀ‖ / ‖BBᵀ‖` in the Frobenius norm, through the small Gram matrices.

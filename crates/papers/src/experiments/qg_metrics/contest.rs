@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use whorls::distances::benchmarks::Difference;
-use whorls::distances::{ForecastScores, Pixel, rollout};
-use whorls::guidance::{Method, QgOperator, Sampling};
-use whorls::io::{FrameIndex, write_atomic};
-use whorls::ndarray::{Array2, Array3, Array4, ArrayView2, Axis, s, stack};
-use whorls::nn::Precision;
-use whorls::{Backend, ObservationOperator, guided};
+use ndarray::{Array2, Array3, Array4, ArrayView2, Axis, s, stack};
+use whorls_core::ObservationOperator;
+use whorls_distances::benchmarks::Difference;
+use whorls_distances::{ForecastScores, Pixel, rollout};
+use whorls_guidance::{Method, PriorModel, QgOperator, Sampling};
+use whorls_io::{FrameIndex, write_atomic};
+use whorls_nn::Backend;
+use whorls_nn::Precision;
 
-use crate::Args;
-use crate::case::{Case, cached};
-use crate::table::mean;
+use super::case::{Case, cached};
+use super::{Progress, Settings};
+use crate::experiments::Result;
+use crate::experiments::table::mean;
 
 pub const METHODS: [(&str, Method); 4] = [
     ("M1", Method::SDEDIT),
@@ -52,15 +54,16 @@ impl<'a> Contest<'a> {
     /// Every method draws the first ensembles. It stays for another round while its order against
     /// one that has stayed is unresolved at any horizon. Only the forecasts decide that, and none of
     /// the scores that are on trial.
-    pub fn new(case: &'a Case, args: &Args) -> anyhow::Result<Self> {
-        let count = usize::from(args.ensembles);
+    pub fn new(case: &'a Case, settings: &Settings, progress: Progress) -> Result<Self> {
+        let count = settings.ensembles;
         let first = Round {
             case,
-            args,
+            settings,
+            progress,
             count,
             frame: FRAME,
-            members: args.members.into(),
-            name: format!("{count}x{}", args.members),
+            members: settings.members,
+            name: format!("{count}x{}", settings.members),
         };
         let exact = first.entries("truth", || {
             Ok(case
@@ -76,7 +79,7 @@ impl<'a> Contest<'a> {
         };
         let mut staying: Vec<_> = (0..METHODS.len()).collect();
         contest.play(&first, &staying)?;
-        for &frame in &ROUND_FRAMES[..args.rounds.into()] {
+        for &frame in &ROUND_FRAMES[..settings.rounds] {
             let rivals = staying.clone();
             staying.retain(|&a| {
                 rivals
@@ -96,7 +99,7 @@ impl<'a> Contest<'a> {
         Ok(contest)
     }
 
-    fn play(&mut self, round: &Round, methods: &[usize]) -> anyhow::Result<()> {
+    fn play(&mut self, round: &Round, methods: &[usize]) -> Result<()> {
         for &index in methods {
             let (name, method) = METHODS[index];
             self.entries[index].extend(round.entries(name, || round.sample(name, method))?);
@@ -132,7 +135,8 @@ impl<'a> Contest<'a> {
 /// One ensemble for each of the first `count` trajectories, from its observation at `frame`.
 struct Round<'a> {
     case: &'a Case,
-    args: &'a Args,
+    settings: &'a Settings,
+    progress: Progress<'a>,
     count: usize,
     frame: usize,
     members: usize,
@@ -146,13 +150,16 @@ impl Round<'_> {
     }
 
     /// `[ensemble, member, y, x]`.
-    fn sample(&self, name: &str, method: Method) -> anyhow::Result<Array4<f32>> {
+    fn sample(&self, name: &str, method: Method) -> Result<Array4<f32>> {
         let case = self.case;
-        eprintln!("Sampling {} by {name} at frame {}…", case.name, self.frame);
-        let backend = Backend::new(self.args.device, Precision::default())?;
-        let prior = guided::load_prior(format!("qg-{}", case.name), None, &backend)?;
+        (self.progress)(format!(
+            "Sampling {} by {name} at frame {}",
+            case.name, self.frame
+        ));
+        let backend = Backend::new(self.settings.device, Precision::default())?;
+        let prior = PriorModel::shipped()?.prior(&case.name.to_string(), &backend)?;
         let observations = self.starts().map(|start| observation(case, start));
-        let observations = observations.collect::<anyhow::Result<Vec<_>>>()?;
+        let observations = observations.collect::<Result<Vec<_>>>()?;
         let frames: Vec<_> = self
             .starts()
             .zip(observations.iter().map(|seen| seen.view()))
@@ -170,8 +177,8 @@ impl Round<'_> {
     fn entries(
         &self,
         name: &str,
-        make: impl FnOnce() -> anyhow::Result<Array4<f32>>,
-    ) -> anyhow::Result<Vec<Entry>> {
+        make: impl FnOnce() -> Result<Array4<f32>>,
+    ) -> Result<Vec<Entry>> {
         let case = self.case;
         let [fields, scores] =
             ["npy", "json"].map(|kind| case.file(&format!("{name}-{}.{kind}", self.name)));
@@ -182,7 +189,7 @@ impl Round<'_> {
             let forecasts = started().map(|(start, members)| {
                 let times = start.time..=start.time + HORIZONS[2];
                 let truth = case.test.slice(s![start.trajectory, times, .., ..]);
-                rollout(case.flow, members, truth, &pixel, self.args.device)
+                rollout(case.flow, members, truth, &pixel, self.settings.device)
             });
             let forecasts = forecasts.collect::<Result<Vec<_>, _>>()?;
             write_atomic(&scores, &serde_json::to_vec(&forecasts)?)?;
@@ -199,7 +206,7 @@ impl Round<'_> {
     }
 }
 
-pub fn operator(case: &Case) -> anyhow::Result<QgOperator> {
+pub fn operator(case: &Case) -> Result<QgOperator> {
     let [ny, nx] = case.flow.frame_shape;
     Ok(QgOperator::new(case.flow.grid.resized(ny, nx)?, SCALE)?)
 }
@@ -208,6 +215,6 @@ pub fn truth(case: &Case, at: FrameIndex) -> ArrayView2<'_, f32> {
     case.test.slice(s![at.trajectory, at.time, .., ..])
 }
 
-pub fn observation(case: &Case, at: FrameIndex) -> anyhow::Result<Array2<f32>> {
+pub fn observation(case: &Case, at: FrameIndex) -> Result<Array2<f32>> {
     Ok(operator(case)?.apply(truth(case, at))?)
 }

@@ -2,23 +2,24 @@
 
 use std::time::Instant;
 
+use ndarray::s;
 use rayon::prelude::*;
-use whorls::distances::Metric;
-use whorls::ndarray::s;
+use whorls_distances::Metric;
 
-use crate::case::Case;
-use crate::table::{header, row};
+use super::case::Case;
+use crate::experiments::Result;
+use crate::experiments::Table;
 
 /// The fastest of this many rounds counts.
 const ROUNDS: usize = 5;
 const PAIRS: usize = 32;
 
-pub fn run(case: &Case, metrics: &[Metric]) -> anyhow::Result<()> {
+pub fn run(case: &Case, metrics: &[Metric]) -> Result<Table> {
     let title = format!(
         "Speed on {} threads, embedding both fields",
         rayon::current_num_threads()
     );
-    header(&title, &["Metric", "Pairs a second"]);
+    let mut table = Table::new(&title, &["Metric", "Pairs a second"]);
     for metric in metrics {
         let mut best = 0.0_f64;
         for _ in 0..ROUNDS {
@@ -29,7 +30,7 @@ pub fn run(case: &Case, metrics: &[Metric]) -> anyhow::Result<()> {
             })?;
             best = best.max(PAIRS as f64 / start.elapsed().as_secs_f64());
         }
-        row(metric, [format!("{best:.0}")]);
+        table.row(metric, [format!("{best:.0}")]);
     }
-    Ok(())
+    Ok(table)
 }

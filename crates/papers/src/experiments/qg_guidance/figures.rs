@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use whorls::eval::MeanSpectra;
-use whorls::eval::figures::{Axis, FieldFigure, LinePlot, Series};
-use whorls::ndarray::{Array3, ArrayView2, s};
+use ndarray::{Array3, ArrayView2, s};
+use whorls_eval::MeanSpectra;
+use whorls_plot::{Axis, FieldFigure, LinePlot, Series};
 
-use crate::experiment::Experiment;
+use super::experiment::Experiment;
+use crate::experiments::Result;
 
 /// The methods that the figures show. The rest look like their nearest one.
 const SHOWN: [&str; 5] = [
@@ -22,12 +23,12 @@ pub fn draw(
     experiment: &Experiment,
     drawn: &[(&str, Vec<Array3<f32>>)],
     stem: &Path,
-) -> anyhow::Result<()> {
+) -> Result<()> {
     let observed = experiment.observations[0].mapv(|x| if x.is_nan() { 0.0 } else { x });
     let mut fields = FieldFigure::new("Vorticity ω", "Truth", experiment.truths[0].view())
         .field("Observation", observed.view());
     let spectrum =
-        |name: &str, fields: &mut dyn Iterator<Item = ArrayView2<f32>>| -> anyhow::Result<Series> {
+        |name: &str, fields: &mut dyn Iterator<Item = ArrayView2<f32>>| -> Result<Series> {
             let mut spectra = MeanSpectra::new(experiment.prior.grid());
             for field in fields {
                 spectra.add(field)?;
