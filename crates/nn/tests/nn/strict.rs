@@ -54,9 +54,17 @@ fn a_result_that_depends_on_the_host_is_refused() {
 }
 
 #[test]
+#[allow(
+    clippy::disallowed_methods,
+    reason = "the read must be one that is not watched"
+)]
 fn a_branch_on_values_is_refused() {
     refused("branches", |x| {
-        if values(x)[0] > 0.0 { silu(x) } else { gelu(x) }
+        if x.to_vec1::<f32>()?[0] > 0.0 {
+            silu(x)
+        } else {
+            gelu(x)
+        }
     });
 }
 

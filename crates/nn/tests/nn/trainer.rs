@@ -1,9 +1,11 @@
+use std::ops::ControlFlow;
+
 use approx::assert_relative_eq;
 use whorls_io::Archive;
 use whorls_nn::candle::{self, Tensor};
 use whorls_nn::{
-    AdamW, Arrays, Backend, Budget, Init, NnError, Objective, Origin, Outcome, Parameters, Result,
-    Trainer,
+    AdamW, Arrays, Backend, Budget, Checkpoint, Init, NnError, Objective, Origin, Outcome,
+    Parameters, Report, Result, TrainError, Trained, Trainer, TrainingRun,
 };
 use whorls_spectral::Seed;
 
@@ -150,6 +152,44 @@ fn training_keeps_to_the_rules_of_a_recording() -> Result<()> {
     assert_eq!(
         state(Backend::strict())?.tensors,
         state(Backend::cpu())?.tensors
+    );
+    Ok(())
+}
+
+/// A stage that diverges, and then one that is stopped at the step `stop`.
+fn two_stages(
+    checkpoint: Option<&Checkpoint>,
+    stop: u64,
+) -> std::result::Result<Trained, TrainError> {
+    let mut report = |report: Report| match (report.stage, report.progress.steps == stop) {
+        ("second", true) => ControlFlow::Break(()),
+        _ => ControlFlow::Continue(()),
+    };
+    let frames = ndarray::Array4::zeros((1, 2, 3, 4));
+    let mut run = TrainingRun::open(&(), &[frames.view()], checkpoint, &mut report)?;
+    let start = |poisoned| || trainer(16, 1.0, poisoned).map_err(TrainError::from);
+    let first = run.stage("first", 0.5, start(0..16), Trainer::best);
+    assert!(matches!(
+        first,
+        Err(TrainError::Network(NnError::Diverged { .. }))
+    ));
+    run.stage("second", 1.0, start(0..0), Trainer::best)
+}
+
+#[test]
+fn a_run_resumes_exactly_past_a_stage_that_diverged() -> std::result::Result<(), TrainError> {
+    let folder = tempfile::tempdir().unwrap();
+    let checkpoint = Checkpoint::new(folder.path().join("checkpoint"));
+    for stop in [5, 9] {
+        assert!(matches!(
+            two_stages(Some(&checkpoint), stop),
+            Err(TrainError::Stopped)
+        ));
+    }
+    // A run that began the second stage again would stop at its step 3.
+    assert_eq!(
+        two_stages(Some(&checkpoint), 3)?.weights,
+        two_stages(None, 0)?.weights
     );
     Ok(())
 }
