@@ -31,6 +31,7 @@ pub mod missing;
 mod observations;
 mod operators;
 mod sensor;
+mod smoothing;
 
 pub use analysis::{Analysis, Update};
 pub use domain::{Axis, Domain};
@@ -41,5 +42,7 @@ pub use forecaster::{Forecaster, Persistence, States, Time};
 pub use gaps::{Gaps, Masks};
 pub use misfit::{Cause, Misfit};
 pub use observations::{Errors, Instrument, Observations, ObservingSystem};
-pub use operators::{AtSea, Cells, Lift, ObservationOperator, Operator, Points, Truncation};
+pub use operators::{
+    AtSea, Cells, Footprints, Lift, ObservationOperator, Operator, Points, Truncation,
+};
 pub use sensor::{Sensing, Sensor};

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use ndarray::{Array2, ArrayView2, ArrayView3, ArrayViewMut3, Axis, Zip};
 use whorls_spectral::Stream;
 
-use crate::{Error, ObservationOperator, Result};
+use crate::{Domain, Error, Footprints, ObservationOperator, Result};
 
 /// The standard deviations of independent Gaussian errors, `√R`.
 #[derive(Debug, Clone, PartialEq)]
@@ -33,6 +33,7 @@ impl Errors {
 #[derive(Clone)]
 pub struct Instrument {
     operator: Arc<Mutex<dyn ObservationOperator + Send>>,
+    footprints: Option<Arc<Footprints>>,
     /// Usually one. The operator gets several as one field, each below the one before.
     pub channels: Range<usize>,
     /// `√R`.
@@ -44,9 +45,25 @@ impl Instrument {
     pub fn new(operator: impl ObservationOperator + Send + 'static, error: f32) -> Self {
         Self {
             operator: Arc::new(Mutex::new(operator)),
+            footprints: None,
             channels: 0..1,
             errors: Errors::Equal(error),
         }
+    }
+
+    /// The built-in operator with these `footprints`, over the sea of `domain`. Unlike one with an
+    /// operator of your own, this instrument can be saved with a filter's state.
+    pub fn at(footprints: Footprints, domain: &Domain, error: f32) -> Result<Self> {
+        let instrument = Self::new(footprints.operator(domain)?, error);
+        Ok(Self {
+            footprints: Some(Arc::new(footprints)),
+            ..instrument
+        })
+    }
+
+    /// What it was made [from](Self::at), if its operator is a built-in one.
+    pub fn footprints(&self) -> Option<&Footprints> {
+        self.footprints.as_deref()
     }
 
     /// The same instrument on another channel.

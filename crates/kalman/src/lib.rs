@@ -9,3 +9,4 @@ mod upsampling;
 pub use assimilator::Classical;
 pub use insertion::{FreeRun, FreeRunAnalysis, Insertion, InsertionAnalysis};
 pub use upsampling::{Upsampling, UpsamplingAnalysis};
+pub mod interpolation;

@@ -1,6 +1,7 @@
 //! Observation operators: the maps from a field to what is measured of it.
 
 mod cells;
+mod footprints;
 mod grid;
 mod lift;
 mod points;
@@ -9,6 +10,7 @@ mod sea;
 use ndarray::{Array2, ArrayView2};
 
 pub use self::cells::Cells;
+pub use self::footprints::Footprints;
 pub use self::grid::{Operator, Truncation};
 pub use self::lift::Lift;
 pub use self::points::Points;
