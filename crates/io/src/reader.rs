@@ -19,6 +19,7 @@ const MAX_MASK_VALUES: usize = 1 << 22;
 #[derive(Debug)]
 pub struct FieldReader {
     series: Series,
+    selection: Selection,
     gaps: bool,
     /// What is subtracted from each channel, once the caller has chosen.
     offsets: Option<Vec<f64>>,
@@ -41,7 +42,7 @@ impl FieldReader {
             require_numbers(&arrays)?;
             Described::open_all(path, &catalogue, &arrays, selection.axes.as_ref())
         })?;
-        Series::new(parts).map(Self::new)
+        Ok(Self::new(Series::new(parts)?, selection))
     }
 
     /// Opens files on one grid as one series. Each holds some of the selected variables.
@@ -56,7 +57,7 @@ impl FieldReader {
         match paths {
             [] => Err(IoError::new("", Cause::NoFiles)),
             [path] => Self::open_with(path, selection),
-            _ => Series::of_files(paths, selection).map(Self::new),
+            _ => Ok(Self::new(Series::of_files(paths, selection)?, selection)),
         }
     }
 
@@ -72,9 +73,10 @@ impl FieldReader {
             .collect())
     }
 
-    fn new(series: Series) -> Self {
+    fn new(series: Series, selection: &Selection) -> Self {
         Self {
             series,
+            selection: selection.clone(),
             gaps: false,
             offsets: None,
         }
@@ -122,6 +124,11 @@ impl FieldReader {
     pub fn with_provenance(mut self, key: &str, value: impl Into<String>) -> Self {
         self.series.description = self.series.description.with_provenance(key, value);
         self
+    }
+
+    /// What it was opened with.
+    pub fn selection(&self) -> &Selection {
+        &self.selection
     }
 
     /// The file's axes.

@@ -18,15 +18,21 @@ pub enum Error {
     /// From a network or its device.
     #[error(transparent)]
     Network(#[from] crate::nn::NnError),
-    /// From a filter, a model or training.
+    /// From a model, its filter or its training.
     #[error(transparent)]
-    Assimilate(#[from] crate::assimilate::AssimilateError),
+    Cascade(#[from] crate::cascade::CascadeError),
+    /// From a model file.
+    #[error(transparent)]
+    ModelFile(#[from] crate::nn::FileError),
     /// From a forecaster, an observation operator or an analysis.
     #[error(transparent)]
     Core(#[from] crate::core::Error),
-    /// From an ensemble Kalman filter.
+    /// From matching the variables, places and times of two files.
     #[error(transparent)]
-    Ensemble(#[from] crate::assimilate::ensemble::EnsembleError),
+    Match(#[from] crate::io::MatchError),
+    /// A method was asked for something that it does not do.
+    #[error("{0}")]
+    Method(&'static str),
     /// From a prior or its guidance.
     #[error(transparent)]
     Guidance(#[from] crate::guidance::GuidanceError),

@@ -1,16 +1,17 @@
 //! Every method of estimation, as plain data.
 
-use ndarray::{Array2, ArrayView2, ArrayView4, Axis, Ix3};
+use ndarray::Ix3;
 
-use crate::assimilate::ensemble::{PaperEnkf, SpectralLetkf};
-use crate::assimilate::{
-    AssimilateError, Forecaster, FreeRun, Insertion, LearnedForecaster, OnMisfit, Operator,
-    Snapshot, Upsampling,
+use crate::cascade::{LearnedForecaster, OnMisfit, Snapshot};
+use crate::core::{
+    self, Analysis, Domain, Filter, Forecaster, Observations, Persistence, States, Time,
 };
-use crate::io::Layout;
-use crate::nn::NnError;
-use crate::pde::{Batch, FlowConfig};
-use crate::{Assimilator, Backend, Cascade, Device, Estimate, Grid, Model, Result, Sampling, Seed};
+use crate::kalman::ensemble::{
+    PaperAnalysis, PaperSettings, SharedEnsemble, SpectralAnalysis, Tuning,
+};
+use crate::kalman::{FreeRunAnalysis, InsertionAnalysis, UpsamplingAnalysis};
+use crate::pde::{FlowConfig, Solver};
+use crate::{Backend, Cascade, Device, Error, Estimate, Grid, Model, Result, Sampling, Seed};
 
 /// The members of an ensemble Kalman filter whose mean is asked for.
 const ENSEMBLE_SIZE: usize = 20;
@@ -27,7 +28,7 @@ pub enum Dynamics {
 /// A way to estimate fine fields from observations.
 #[derive(Debug, Clone)]
 pub enum Method {
-    /// The filter of a trained model, of any preset.
+    /// The filter of a trained model, of any preset. [`Model::linear`] gives optimal interpolation.
     Model(Box<Model>),
     /// Spectral interpolation to this grid.
     Upsample(Grid),
@@ -59,44 +60,28 @@ pub struct Estimator {
     pub on_misfit: OnMisfit,
 }
 
-/// The filters of some trajectories.
-pub(crate) enum Filters {
-    Cascade(Box<Cascade>),
-    /// Those of this trajectory, one for each channel.
-    Channels(u64, Vec<Box<dyn Assimilator>>),
+/// The filter of one trajectory.
+pub(crate) trait Running {
+    fn estimate(&mut self, time: Time, observations: &[Observations]) -> Result<Estimate<Ix3>>;
+
+    fn snapshots(&self) -> Result<Vec<Snapshot>> {
+        Ok(Vec::new())
+    }
 }
 
-impl Filters {
-    /// The estimates from observations `[trajectory, channel, y, x]`.
-    pub fn cycle(&mut self, observations: ArrayView4<f32>) -> Result<Vec<Estimate<Ix3>>> {
-        let (trajectory, filters) = match self {
-            Self::Cascade(cascade) => return Ok(cascade.assimilate_batch(observations)?),
-            Self::Channels(trajectory, filters) => (*trajectory, filters),
-        };
-        let channels = observations.index_axis_move(Axis(0), 0).into_outer_iter();
-        let estimates =
-            filters
-                .iter_mut()
-                .zip(channels)
-                .map(|(filter, y)| match filter.assimilate(y) {
-                    Err(AssimilateError::Diverged { frame, cause, .. }) => {
-                        Err(AssimilateError::Diverged {
-                            trajectory,
-                            frame,
-                            cause,
-                        })
-                    }
-                    estimate => estimate,
-                });
-        let estimates = estimates.collect::<crate::assimilate::Result<Vec<_>>>()?;
-        Ok(vec![Estimate::stack(&estimates)?])
+impl Running for Cascade {
+    fn estimate(&mut self, time: Time, observations: &[Observations]) -> Result<Estimate<Ix3>> {
+        Ok(self.cycle(time, observations)?)
     }
 
-    pub fn snapshots(&self) -> Result<Vec<Snapshot>> {
-        match self {
-            Self::Cascade(cascade) => Ok(cascade.snapshots()?),
-            Self::Channels(..) => Ok(Vec::new()),
-        }
+    fn snapshots(&self) -> Result<Vec<Snapshot>> {
+        Ok(Cascade::snapshots(self)?)
+    }
+}
+
+impl<F: Forecaster, A: Analysis> Running for Filter<F, A> {
+    fn estimate(&mut self, time: Time, observations: &[Observations]) -> Result<Estimate<Ix3>> {
+        Ok(Estimate::of_states(&self.cycle(time, observations)?.states))
     }
 }
 
@@ -113,60 +98,63 @@ impl From<Method> for Estimator {
 }
 
 impl Estimator {
-    /// The grid of the estimates, if the method can take observations of this `layout`.
-    pub(crate) fn grid(&self, layout: Layout) -> Result<Grid> {
-        NnError::check(
+    /// The domain of the estimates.
+    pub(crate) fn domain(&self) -> Result<Domain> {
+        Ok(match &self.method {
+            Method::Model(model) | Method::UpsampleFor(model) => model.domain().clone(),
+            Method::Upsample(grid) => (*grid).into(),
+            Method::Forecast(dynamics)
+            | Method::Insertion(dynamics)
+            | Method::Enkf(dynamics)
+            | Method::Letkf(dynamics) => dynamics.grid()?.into(),
+        })
+    }
+
+    /// Whether its filter knows the spread without members.
+    pub fn knows_spread(&self) -> bool {
+        matches!(&self.method, Method::Model(model) if model.config().interpolation.is_some())
+    }
+
+    /// Refuses members, a `spread` or a saved `state` that this method does not have.
+    pub(crate) fn check(&self, spread: bool, state: bool) -> Result<()> {
+        core::Error::check(
             "the interval between observations",
             self.every,
             1..=usize::MAX,
         )?;
-        let channels = layout.channel_count();
-        match &self.method {
-            Method::Model(model) if model.channels() != channels => Err(unsuited(&format!(
-                "the observations have {channels} channels, but the model has {}; \
-                 name its variables with --var, or a channel axis with --axes",
-                model.channels()
-            ))),
-            Method::Model(model) => Ok(model.config().grid),
-            Method::Upsample(_)
-            | Method::UpsampleFor(_)
-            | Method::Forecast(_)
-            | Method::Insertion(_)
-                if self.members.is_some() =>
-            {
-                Err(unsuited(
-                    "this method gives one estimate, and has no members",
-                ))
-            }
-            Method::Upsample(grid) => Ok(*grid),
-            Method::UpsampleFor(model) => Ok(model.config().grid),
-            _ if channels > 1 || self.operator() != Operator::Truncate => {
-                Err(unsuited("this method takes truncations of one variable"))
-            }
-            Method::Forecast(dynamics)
-            | Method::Insertion(dynamics)
-            | Method::Enkf(dynamics)
-            | Method::Letkf(dynamics) => dynamics.grid(),
-        }
-    }
-
-    /// Refuses a `spread` or a saved `state` that this estimator does not have.
-    pub(crate) fn check_outputs(&self, spread: bool, state: bool) -> Result<()> {
-        if spread && self.members.unwrap_or(0) < 2 {
-            return Err(unsuited("a spread needs at least two members"));
-        }
-        if state && !matches!(self.method, Method::Model(_)) {
-            return Err(unsuited(
+        let has_members = matches!(
+            self.method,
+            Method::Model(_) | Method::Enkf(_) | Method::Letkf(_)
+        );
+        let takes_any = matches!(
+            self.method,
+            Method::Model(_) | Method::Upsample(_) | Method::UpsampleFor(_)
+        );
+        let is_plain = |model: &Model| {
+            model.channels() == 1
+                && model.domain().is_torus()
+                && model.config().sensing.operator == core::Operator::Truncate
+        };
+        let refusals = [
+            (
+                self.members.is_some() && !has_members,
+                "this method gives one estimate, and has no members",
+            ),
+            (
+                spread && self.members.unwrap_or(0) < 2 && !self.knows_spread(),
+                "a spread needs at least two members",
+            ),
+            (
+                state && !matches!(self.method, Method::Model(_)),
                 "only the filter of a model can be saved and continued",
-            ));
-        }
-        Ok(())
-    }
-
-    /// The operator that the observations are taken to come from.
-    pub(crate) fn operator(&self) -> Operator {
-        self.model()
-            .map_or(Operator::Truncate, |model| model.config().sensing.operator)
+            ),
+            (
+                !takes_any && !self.model().is_none_or(is_plain),
+                "this method takes truncations of one variable on a periodic domain",
+            ),
+        ];
+        let refusal = refusals.into_iter().find(|(applies, _)| *applies);
+        refusal.map_or(Ok(()), |(_, reason)| Err(Error::Method(reason)))
     }
 
     /// The model that the method uses in any way.
@@ -182,88 +170,94 @@ impl Estimator {
         }
     }
 
-    /// The most trajectories that [`Self::start`] takes side by side.
-    pub(crate) fn batch(&self, backend: &Backend) -> usize {
-        match (&self.method, backend.kind()) {
-            (Method::Model(_), Device::Cuda) => 32,
-            _ => 1,
-        }
-    }
-
-    /// Filters for the trajectories of `layout` from `first` on, which are new unless `resumed`.
+    /// The filter of a `trajectory`, which is new unless `resumed`. A classical one takes so many
+    /// `channels`, on a grid of `observed` from this `operator`.
     pub(crate) fn start(
         &self,
         backend: &Backend,
-        layout: Layout,
-        first: usize,
-        resumed: Option<&[Snapshot]>,
-    ) -> Result<Filters> {
-        let (grid, observed, first_trajectory) =
-            (self.grid(layout)?, [layout.ny, layout.nx], first as u64);
+        (operator, channels, observed): (core::Operator, usize, [usize; 2]),
+        trajectory: usize,
+        resumed: Option<&Snapshot>,
+    ) -> Result<Box<dyn Running>> {
         let sampling = Sampling {
             members: self.members.unwrap_or(0),
             seed: self.seed,
-            first_trajectory,
+            first_trajectory: trajectory as u64,
         };
         let ensemble = Sampling {
             members: self.members.unwrap_or(ENSEMBLE_SIZE),
             ..sampling
         };
-        let ranks = backend.ranks().clone();
-        let filter: Box<dyn Assimilator> = match &self.method {
+        let classical = |forecaster: Box<dyn Forecaster>,
+                         prior: States,
+                         analysis: Box<dyn Analysis>|
+         -> Box<dyn Running> {
+            Box::new(Filter {
+                trajectory: sampling.first_trajectory,
+                ..Filter::new(forecaster, analysis, prior)
+            })
+        };
+        let shared = |dynamics: &Dynamics| -> Result<Box<dyn Forecaster>> {
+            Ok(Box::new(SharedEnsemble::new(
+                dynamics.forecaster(backend)?,
+                backend.ranks().clone(),
+            )))
+        };
+        Ok(match &self.method {
             Method::Model(model) => {
-                let mut cascade = Cascade::on(model, backend)?.with_sampling(sampling)?;
-                if let Some(snapshots) = resumed {
-                    cascade = cascade.resume(snapshots)?;
+                let mut cascade =
+                    Cascade::drawing(model, backend, sampling)?.on_misfit(self.on_misfit);
+                if let Some(snapshot) = resumed {
+                    cascade = cascade.resume(std::slice::from_ref(snapshot))?;
                 }
-                return Ok(Filters::Cascade(cascade.on_misfit(self.on_misfit).into()));
+                Box::new(cascade)
             }
             Method::Upsample(_) | Method::UpsampleFor(_) if backend.kind() == Device::Cuda => {
-                return Err(unsuited("upsampling runs only on the CPU"));
+                return Err(Error::Method("upsampling runs only on the CPU"));
             }
             Method::Upsample(_) | Method::UpsampleFor(_) => {
-                let observed = match &self.method {
-                    Method::UpsampleFor(model) if self.operator() == Operator::Qg => {
-                        model.config().observed
-                    }
-                    _ => observed,
-                };
-                let filters =
-                    (0..layout.channel_count()).map(|_| -> Result<Box<dyn Assimilator>> {
-                        Ok(Box::new(Upsampling::of(self.operator(), grid, observed)?))
-                    });
-                return Ok(Filters::Channels(
-                    first_trajectory,
-                    filters.collect::<Result<_>>()?,
-                ));
+                let analysis =
+                    UpsamplingAnalysis::new(operator, channels, self.domain()?.grid()?, observed)?;
+                classical(Box::new(Persistence), analysis.prior(), Box::new(analysis))
             }
             Method::Forecast(dynamics) => {
-                Box::new(FreeRun::new(dynamics.forecaster(backend)?, grid, observed)?)
+                let analysis = FreeRunAnalysis::new(dynamics.grid()?, observed)?;
+                classical(
+                    dynamics.forecaster(backend)?,
+                    analysis.prior(),
+                    Box::new(analysis),
+                )
             }
-            Method::Insertion(dynamics) => Box::new(Insertion::new(
-                dynamics.forecaster(backend)?,
-                grid,
-                observed,
-            )?),
-            Method::Enkf(Dynamics::Solver(flow)) => Box::new(
-                PaperEnkf::with_solver(*flow, backend.kind(), observed, ensemble)?.among(ranks),
-            ),
-            Method::Enkf(Dynamics::Learned(model)) => {
-                Box::new(PaperEnkf::with_model(model, backend, observed, ensemble)?.among(ranks))
+            Method::Insertion(dynamics) => {
+                let analysis = InsertionAnalysis::new(dynamics.grid()?, observed)?;
+                classical(
+                    dynamics.forecaster(backend)?,
+                    analysis.prior(),
+                    Box::new(analysis),
+                )
             }
-            Method::Letkf(Dynamics::Solver(flow)) => Box::new(
-                SpectralLetkf::with_solver(*flow, backend.kind(), observed, ensemble)?.among(ranks),
-            ),
-            Method::Letkf(Dynamics::Learned(model)) => Box::new(
-                SpectralLetkf::with_model(model, backend, observed, ensemble)?.among(ranks),
-            ),
-        };
-        Ok(Filters::Channels(first_trajectory, vec![filter]))
+            Method::Enkf(dynamics) => {
+                let analysis = match dynamics {
+                    Dynamics::Solver(flow) => PaperAnalysis::for_flow(*flow, observed, ensemble)?,
+                    Dynamics::Learned(model) => {
+                        let settings = PaperSettings::learned().scaled(model.scales()[0].deviation);
+                        PaperAnalysis::new(dynamics.grid()?, observed, settings, ensemble)?
+                    }
+                };
+                classical(shared(dynamics)?, analysis.prior(), Box::new(analysis))
+            }
+            Method::Letkf(dynamics) => {
+                let grid = dynamics.grid()?;
+                let analysis = SpectralAnalysis::new(
+                    grid,
+                    observed,
+                    Tuning::for_shape(grid.shape()),
+                    ensemble,
+                )?;
+                classical(shared(dynamics)?, analysis.prior(), Box::new(analysis))
+            }
+        })
     }
-}
-
-fn unsuited(reason: &str) -> crate::Error {
-    AssimilateError::Unsuited(reason.into()).into()
 }
 
 impl Dynamics {
@@ -278,24 +272,7 @@ impl Dynamics {
     fn forecaster(&self, backend: &Backend) -> Result<Box<dyn Forecaster>> {
         Ok(match self {
             Self::Learned(model) => Box::new(LearnedForecaster::new(model, backend)?),
-            Self::Solver(flow) => {
-                let rest = Array2::zeros(self.grid()?.shape()).insert_axis(Axis(0));
-                Box::new(BatchOfOne(
-                    Batch::new(*flow, rest.view(), backend.kind())?,
-                    flow.steps_per_frame(),
-                ))
-            }
+            Self::Solver(flow) => Box::new(Solver::<f32>::on(*flow, backend.kind())?),
         })
-    }
-}
-
-/// The solver on either device, with its steps in a frame.
-struct BatchOfOne(Batch, usize);
-
-impl Forecaster for BatchOfOne {
-    fn forecast(&mut self, field: ArrayView2<f32>) -> crate::assimilate::Result<Array2<f32>> {
-        self.0.restart(field.insert_axis(Axis(0)))?;
-        self.0.advance(self.1)?;
-        Ok(self.0.fields()?.index_axis_move(Axis(0), 0))
     }
 }

@@ -15,9 +15,11 @@
 //! # Ok::<(), whorls::Error>(())
 //! ```
 //!
-//! Each module is a crate that can be used alone. [`spectral`], [`io`], [`pde`], [`theory`] and
+//! Each module is a crate that can be used alone. [`spectral`], [`core`], [`io`], [`pde`], [`kalman`],
+//! [`theory`] and
 //! [`eval`] do not depend on candle.
 
+pub mod assimilate;
 pub mod compare;
 pub mod distances;
 mod error;
@@ -30,15 +32,15 @@ pub use error::{Error, Result};
 pub use estimator::{Dynamics, Estimator, Method};
 pub use ndarray;
 pub use shipped::load_model;
-pub use whorls_assimilate::{
-    self as assimilate, Assimilator, Cascade, Estimate, Model, ObservationOperator, Recipe,
-    Sampling, Sensing, Sensor, Truncation, train,
+pub use whorls_cascade::{self as cascade, Cascade, Model, Recipe, Training, train};
+pub use whorls_core::{
+    self as core, Assimilator, Estimate, ObservationOperator, Sampling, Sensing, Sensor, Truncation,
 };
-pub use whorls_core as core;
 pub use whorls_diffusion as diffusion;
 pub use whorls_eval as eval;
 pub use whorls_guidance as guidance;
 pub use whorls_io as io;
+pub use whorls_kalman as kalman;
 pub use whorls_nn::{self as nn, Backend, Budget};
 pub use whorls_papers as papers;
 pub use whorls_pde as pde;

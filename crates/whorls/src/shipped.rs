@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::nn::ModelFile;
 use crate::{Error, Model, Result};
 
 const MODELS: &[(&str, &[u8])] = &[

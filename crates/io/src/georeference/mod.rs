@@ -118,6 +118,11 @@ impl Georeference {
         }
     }
 
+    /// The number of channels.
+    pub fn channels(&self) -> usize {
+        self.channels
+    }
+
     /// The size of a cell along y and x, in one unit. On a sphere that is degrees of a great
     /// circle, at the mean latitude. `None` without coordinates.
     pub fn spacing(&self) -> Option<[f64; 2]> {

@@ -25,7 +25,7 @@ pub(crate) fn read_arrays(
         .iter()
         .filter(|array| array.dtype.is_ok() && array.shape.len() < 4)
         .collect();
-    let Some(places) = places(&arrays, target) else {
+    let Some(places) = places(&arrays, catalogue, target) else {
         return Ok(None);
     };
     // Arrays that say something of each station are no values, beside arrays with times too.
@@ -134,12 +134,12 @@ fn heading(array: &Array) -> Heading {
 }
 
 /// The array of x, if y lies along the same dimensions, so that they do not span a grid.
-fn places<'a>(arrays: &[&'a Array], target: &Target) -> Option<&'a Array> {
+fn places<'a>(arrays: &[&'a Array], catalogue: &Catalogue, target: &Target) -> Option<&'a Array> {
     let headings: Vec<_> = arrays.iter().map(|array| heading(array)).collect();
     let [y, x] = [0, 1].map(|axis| find_axis(&headings, axis, target));
     let [y, x] = [arrays[y?], arrays[x?]];
     let is_named = x.dimensions.iter().all(Option::is_some);
-    let are_lists = || arrays.iter().all(|array| array.shape.len() < 2);
+    let are_lists = || catalogue.arrays.iter().all(|array| array.shape.len() < 2);
     let is_table = match x.shape.len() {
         0 => are_lists(),
         1 => is_named || are_lists(),

@@ -27,6 +27,7 @@
 //! # Ok::<(), whorls_core::Error>(())
 //! ```
 
+mod learned;
 mod localisation;
 mod members;
 mod neighbours;
@@ -39,6 +40,7 @@ mod textbook;
 mod tuning;
 mod weights;
 
+pub use learned::TrainedModel;
 pub use neighbours::gaspari_cohn;
 pub use observer::{EnsembleFilter, Observer};
 pub use paper::{PaperAnalysis, PaperEnkf, PaperSettings};

@@ -36,7 +36,7 @@ pub use self::climatology::{Climatology, Cycles};
 pub use self::covariance::{Covariance, Weights};
 pub use self::error_model::{Coverage, ErrorModel, Predictors, Trial};
 pub use self::moments::Moments;
-pub use self::tuning::{Case, Fold, tune};
+pub use self::tuning::{Case, Fold, Tuned, tune};
 
 /// Named arrays, as a model file holds them.
 pub type Arrays = BTreeMap<String, ArrayD<f32>>;

@@ -96,10 +96,19 @@ const MOVES: [Move; 7] = [
     },
 ];
 
+/// The outcome of [`tune`].
+#[derive(Debug, Clone, Copy)]
+pub struct Tuned {
+    /// The best weights.
+    pub weights: Weights,
+    /// The grid values that an analysis with them applies `B` to.
+    pub cost: f64,
+}
+
 struct Search<'a> {
     domain: &'a Domain,
     folds: &'a [Fold<'a>],
-    best: Weights,
+    best: Tuned,
     score: f64,
     tried: Vec<Weights>,
     /// The grid values that `B` may still be applied to.
@@ -108,29 +117,32 @@ struct Search<'a> {
 
 /// The weights, from `start` on, that give the analyses of the `folds` the least error, by a search
 /// along each in turn. It ends once `B` has been applied to `effort` grid values.
-pub fn tune(domain: &Domain, folds: &[Fold], start: Weights, effort: f64) -> Result<Weights> {
+pub fn tune(domain: &Domain, folds: &[Fold], start: Weights, effort: f64) -> Result<Tuned> {
     let mut search = Search {
         domain,
         folds,
-        best: start,
+        best: Tuned {
+            weights: start,
+            cost: 0.0,
+        },
         score: f64::INFINITY,
         tried: Vec::new(),
         effort,
     };
     search.attempt(start)?;
     loop {
-        let before = search.best;
+        let before = search.best.weights;
         for step in MOVES {
             for up in [true, false] {
-                while let Some(next) = step(search.best, up) {
+                while let Some(next) = step(search.best.weights, up) {
                     if !search.attempt(next)? {
                         break;
                     }
                 }
             }
         }
-        if search.best == before {
-            return Ok(before);
+        if search.best.weights == before {
+            return Ok(search.best);
         }
     }
 }
@@ -187,7 +199,13 @@ impl Search<'_> {
         } // DEBUG
         let is_best = score < self.score - LEAST_GAIN;
         if is_best {
-            (self.best, self.score) = (weights, score);
+            (self.best, self.score) = (
+                Tuned {
+                    weights,
+                    cost: spent / results.len() as f64,
+                },
+                score,
+            );
         }
         Ok(is_best)
     }

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::assimilate::{Preset, Refinement, Signal};
+use crate::assimilate::Preset;
+use crate::papers::{Refinement, Signal};
 use crate::pde::{Burgers, FlowConfig, Kraichnan};
 use crate::{Budget, Dynamics, Estimator, Method, Model, Recipe, Result};
 

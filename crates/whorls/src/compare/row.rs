@@ -6,11 +6,10 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::assimilate::AssimilateError;
 use crate::eval::{EvaluateOptions, MeanSpectra, Ssim, evaluate};
 use crate::io::{FieldReader, IoError};
 use crate::pde::PdeError;
-use crate::{Backend, Device, Error, Estimator, Grid, Model, Result, files};
+use crate::{Backend, Device, Error, Estimator, Grid, Model, Result, core, files};
 
 /// The result of one method, as it is kept in the folder.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -77,9 +76,12 @@ impl Row {
             size: None,
         };
         match run {
-            Err(Error::Assimilate(
-                AssimilateError::Diverged { .. } | AssimilateError::Pde(PdeError::BlowUp { .. }),
-            )) => return Ok(row),
+            Err(Error::Core(core::Error::Diverged { .. })) => return Ok(row),
+            Err(Error::Core(core::Error::Other(error)))
+                if matches!(error.downcast_ref(), Some(PdeError::BlowUp { .. })) =>
+            {
+                return Ok(row);
+            }
             other => drop(other?),
         }
         let estimate = FieldReader::open(scratch)?;

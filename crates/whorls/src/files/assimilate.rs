@@ -1,26 +1,28 @@
 //! Filtering a file of observations.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::path::Path;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ndarray::{Array4, Ix3};
+use ndarray::Ix3;
 
-use super::observations::{check_observations, describe_estimates};
+use super::observations::Matched;
 use super::together::{Write, write_together};
-use super::{Finding, Findings, check_distinct, in_parallel};
-use crate::assimilate::Snapshot;
-use crate::io::{FieldReader, FieldWriter, FrameIndex, Layout, check_writable};
-use crate::{Backend, Device, Error, Estimate, Estimator, Ranks, Result};
+use super::{Finding, Findings, Sources, check_distinct, in_parallel};
+use crate::cascade::Snapshot;
+use crate::core::Time;
+use crate::io::{FieldWriter, FrameIndex, Layout, check_writable};
+use crate::{Backend, Device, Error, Estimate, Estimator, Method, Ranks, Result};
 
 /// The files of a run, beside its observations.
 #[derive(Debug, Clone, Copy)]
 pub struct Destination<'a> {
-    /// The estimates, which keep the leading axes of the observations. If there are members and no
+    /// The estimates: the model's variables on its grid, over the span of the observations.
+    /// If there are members and no
     /// `spread`, they take the place of the mean, on a new first axis.
     pub estimate: &'a Path,
-    /// The standard deviation of the members, shaped like the mean.
+    /// The expected error at each point, shaped like the mean.
     pub spread: Option<&'a Path>,
     /// A saved state, which the observations follow on from.
     pub resume: Option<&'a Path>,
@@ -41,12 +43,15 @@ impl<'a> From<&'a Path> for Destination<'a> {
 
 impl Destination<'_> {
     /// Refuses outputs that cannot be written, or that would replace an input or one another.
-    fn check(&self, observations: &Path) -> Result<()> {
+    fn check(&self, sources: &Sources) -> Result<()> {
         let fields = [self.estimate].into_iter().chain(self.spread);
         let outputs: Vec<_> = fields.clone().chain(self.state).collect();
         for (index, output) in outputs.iter().enumerate() {
             check_writable(output)?;
-            let mut others = outputs[..index].iter().chain([&observations]);
+            let mut others = outputs[..index]
+                .iter()
+                .copied()
+                .chain(sources.paths.iter().map(|path| &**path));
             others.try_for_each(|other| check_distinct(other, output))?;
         }
         let mut resumed = fields.flat_map(|output| Some((self.resume?, output)));
@@ -54,39 +59,64 @@ impl Destination<'_> {
     }
 }
 
-/// Estimates each trajectory of `observations`, and says where the model did not fit them.
-///
-/// Open the observations [`with_gaps`](FieldReader::with_gaps) if they have any.
+/// Estimates each trajectory of the observations, and says where the model did not fit them.
 ///
 /// The ranks of `backend` share the trajectories, or if there are more ranks, the members of each.
 /// Only the first gets the findings of all.
 pub fn assimilate<'a>(
     estimator: &Estimator,
     backend: &Backend,
-    observations: &FieldReader,
+    sources: impl Into<Sources>,
     destination: impl Into<Destination<'a>>,
     tick: impl Fn() + Sync,
 ) -> Result<Findings> {
-    let (destination, layout) = (destination.into(), observations.layout());
-    destination.check(observations.path())?;
-    let [ny, nx] = estimator.grid(layout)?.shape();
-    let keeps_state = destination.resume.or(destination.state).is_some();
-    estimator.check_outputs(destination.spread.is_some(), keeps_state)?;
-    let resumed = destination.resume.map(Snapshot::load).transpose()?;
-    check_observations(estimator, observations, resumed.as_deref())?;
+    assimilate_counting(estimator, backend, sources, destination, |_| tick())
+}
 
-    let description = describe_estimates(estimator, observations, [ny, nx]);
-    let members = estimator.members.filter(|_| destination.spread.is_none());
-    let create = |path, content| -> Result<_> {
-        let description = description
-            .clone()
-            .with_provenance("whorls_content", content);
-        let layout = Layout {
-            members,
-            ny,
-            nx,
-            ..layout
-        };
+/// [`assimilate`], with a `tick` that hears how many frames there are in all.
+pub fn assimilate_counting<'a>(
+    estimator: &Estimator,
+    backend: &Backend,
+    sources: impl Into<Sources>,
+    destination: impl Into<Destination<'a>>,
+    tick: impl Fn(usize) + Sync,
+) -> Result<Findings> {
+    let (sources, destination) = (sources.into(), destination.into());
+    destination.check(&sources)?;
+    estimator.check(
+        destination.spread.is_some(),
+        destination.resume.or(destination.state).is_some(),
+    )?;
+    let resumed = destination.resume.map(Snapshot::load).transpose()?;
+    let observations = Matched::open(estimator, &sources, resumed.is_some())?;
+    let first_time = observations
+        .first_time(resumed.as_deref())
+        .map_err(|reason| sources.refuse(reason))?;
+    if observations.observed.is_none() && !matches!(estimator.method, Method::Model(_)) {
+        return Err(sources.refuse(
+            "is no grid over the whole domain, which this method needs; a model takes any",
+        ));
+    }
+
+    let [ny, nx] = observations.domain.shape();
+    let layout = Layout {
+        members: estimator.members.filter(|_| destination.spread.is_none()),
+        trajectories: observations.files.trajectories(),
+        frames: observations.files.frames().count(),
+        channels: Some(observations.channels).filter(|&channels| channels > 1),
+        ny,
+        nx,
+    };
+    let (members, total) = (layout.members, layout.trajectory_count() * layout.frames);
+    let create = |path, content: &str| -> Result<_> {
+        let records = sources
+            .provenance
+            .iter()
+            .cloned()
+            .chain([("whorls_content", content.into())]);
+        let description = records.fold(observations.description(), |description, (key, value)| {
+            description.with_provenance(key, value)
+        });
         Ok(FieldWriter::create_described(path, layout, &description)?.with_gaps())
     };
     let create_all = || {
@@ -95,38 +125,51 @@ pub fn assimilate<'a>(
         [estimate].into_iter().chain(spread).collect()
     };
 
-    let (ranks, batch) = (backend.ranks(), estimator.batch(backend));
+    let ranks = backend.ranks();
     let (own, team) = ranks.teams(layout.trajectory_count());
     let most = if backend.kind() == Device::Cpu {
         own.len()
     } else {
         1
     };
-    let results = write_together(ranks, create_all, tick, |write| {
-        let job = Job {
-            estimator,
-            backend: &backend.clone().among(team),
-            observations,
-            destination,
-            resumed,
-            write,
-        };
-        in_parallel(most, |worker, workers| {
-            let firsts = own.clone().skip(worker * batch).step_by(workers * batch);
-            let run = |first| Ok((first, job.run(first..own.end.min(first + batch))?));
-            firsts.map(run).collect::<Result<Vec<_>>>()
-        })
-    })?;
+    let results = write_together(
+        ranks,
+        create_all,
+        || tick(total),
+        |write| {
+            let job = Job {
+                estimator,
+                backend: &backend.clone().among(team),
+                observations: &observations,
+                first_time,
+                destination,
+                resumed,
+                write,
+            };
+            let next = AtomicUsize::new(own.start);
+            in_parallel(most, |_, _| {
+                let trajectories = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+                let run = |trajectory| Ok((trajectory, job.run(trajectory)?));
+                trajectories
+                    .take_while(|&trajectory| trajectory < own.end)
+                    .map(run)
+                    .collect::<Result<Vec<_>>>()
+            })
+        },
+    )?;
     let mut results: Vec<_> = results.into_iter().flatten().collect();
-    results.sort_by_key(|(first, _)| *first);
+    results.sort_by_key(|(trajectory, _)| *trajectory);
     let (mut findings, mut snapshots) = (Findings::default(), Vec::new());
+    findings.frames = total as u64;
+    findings.outside = observations.files.outside();
+    findings.on_land = observations.on_land;
     for (_, (found, states)) in results {
         findings.extend(found.ranked());
         snapshots.extend(states);
     }
     let found = [findings.ranked()];
     for bytes in from_others(ranks, &found, |found| Ok(serde_json::to_vec(found)?))? {
-        findings.extend(serde_json::from_slice(&bytes)?);
+        findings.extend(serde_json::from_slice::<Vec<Finding>>(&bytes)?);
     }
     for bytes in from_others(ranks, &snapshots, |state| Ok(state.to_bytes()?))? {
         snapshots.extend(Snapshot::from_bytes(&bytes)?);
@@ -162,63 +205,54 @@ struct Job<'a> {
     estimator: &'a Estimator,
     /// Its ranks are a team, which all have the same estimates. The first reports them.
     backend: &'a Backend,
-    observations: &'a FieldReader,
+    observations: &'a Matched,
+    /// The filters' time at the first frame.
+    first_time: Time,
     destination: Destination<'a>,
     resumed: Option<Vec<Snapshot>>,
     write: Write<'a>,
 }
 
 impl Job<'_> {
-    /// Filters `trajectories` side by side. Returns their states too, if those are to be saved.
-    fn run(&self, trajectories: Range<usize>) -> Result<(Findings, Vec<Snapshot>)> {
-        let reports = self.backend.ranks().is_first();
-        let (layout, mut findings) = (self.observations.layout(), Findings::default());
-        let resumed = self.resumed.as_ref().map(|all| &all[trajectories.clone()]);
-        let mut filters =
-            self.estimator
-                .start(self.backend, layout, trajectories.start, resumed)?;
-        let start = resumed.map_or(0, |states| states[0].frames());
-        let shape = (
-            trajectories.len(),
-            layout.channel_count(),
-            layout.ny,
-            layout.nx,
+    /// Filters one trajectory. Returns its state too, if that is to be saved.
+    fn run(&self, trajectory: usize) -> Result<(Findings, Vec<Snapshot>)> {
+        let (observations, reports) = (self.observations, self.backend.ranks().is_first());
+        let resumed = self.resumed.as_ref().map(|all| &all[trajectory]);
+        let grid = (
+            observations.sensing.operator,
+            observations.channels,
+            observations.observed.unwrap_or_default(),
         );
-        for time in 0..layout.frames {
-            let mut frames = Array4::from_elem(shape, f32::NAN);
-            if start
-                .wrapping_add(time as u64)
-                .is_multiple_of(self.estimator.every as u64)
-            {
-                for (mut frame, trajectory) in frames.outer_iter_mut().zip(trajectories.clone()) {
-                    frame.assign(
-                        &self
-                            .observations
-                            .read_channels(FrameIndex::new(trajectory, time))?,
-                    );
-                }
+        let mut filter = self
+            .estimator
+            .start(self.backend, grid, trajectory, resumed)?;
+        let (mut instruments, mut findings) = (observations.instruments(), Findings::default());
+        for (index, frame) in observations.files.frames().enumerate() {
+            let cycle = resumed
+                .map_or(0, Snapshot::frames)
+                .wrapping_add(index as u64);
+            let mut observed = Vec::new();
+            if cycle.is_multiple_of(self.estimator.every as u64) {
+                observed = instruments.observations(observations.files.read(trajectory, frame)?)?;
             }
-            for (estimate, trajectory) in filters
-                .cycle(frames.view())?
-                .iter()
-                .zip(trajectories.clone())
-                .filter(|_| reports)
-            {
-                self.write(FrameIndex::new(trajectory, time), estimate)?;
-                if let Some(misfit) = estimate.misfit {
-                    let span = [[trajectory as u64, time as u64]; 2];
-                    findings.add(Finding {
-                        misfit,
-                        frames: 1,
-                        span,
-                    });
-                }
+            let mut estimate =
+                filter.estimate(self.first_time.saturating_add(index as Time), &observed)?;
+            observations.domain.fill_land(&mut estimate.mean, f32::NAN);
+            if reports {
+                self.write(FrameIndex::new(trajectory, index), &estimate)?;
+                let span = [[trajectory as u64, index as u64]; 2];
+                findings.extend(estimate.misfit.map(|misfit| Finding {
+                    misfit,
+                    frames: 1,
+                    span,
+                }));
             }
         }
+        let is_saved = reports && self.destination.state.is_some();
         Ok((
             findings,
-            if reports && self.destination.state.is_some() {
-                filters.snapshots()?
+            if is_saved {
+                filter.snapshots()?
             } else {
                 Vec::new()
             },

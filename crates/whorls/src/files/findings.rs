@@ -18,32 +18,40 @@ pub struct Finding {
     pub span: [[u64; 2]; 2],
 }
 
-/// What the filters of a run found of how well their model fits.
+/// What the filters of a run found of their observations, and of how well their model fits.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Findings(Vec<Finding>);
+pub struct Findings {
+    misfits: Vec<Finding>,
+    /// The frames that were estimated, over all trajectories.
+    pub frames: u64,
+    /// The observed values that were left out because they lie outside the domain.
+    pub outside: u64,
+    /// Those that were left out because they lie on land.
+    pub on_land: u64,
+}
 
 impl Findings {
     /// Each kind of misfit: the severe ones first, and of those the most frequent.
     pub fn ranked(&self) -> Vec<Finding> {
-        let mut ranked = self.0.clone();
+        let mut ranked = self.misfits.clone();
         ranked.sort_by_key(|found| (!found.misfit.severe, u64::MAX - found.frames, found.span));
         ranked
     }
 
     /// The number of frames with a severe misfit.
     pub fn severe_frames(&self) -> u64 {
-        let severe = self.0.iter().filter(|found| found.misfit.severe);
+        let severe = self.misfits.iter().filter(|found| found.misfit.severe);
         severe.map(|found| found.frames).sum()
     }
 
-    pub(super) fn extend(&mut self, others: Vec<Finding>) {
+    pub(super) fn extend(&mut self, others: impl IntoIterator<Item = Finding>) {
         others.into_iter().for_each(|finding| self.add(finding));
     }
 
-    pub(super) fn add(&mut self, new: Finding) {
+    fn add(&mut self, new: Finding) {
         let kind = |found: &Finding| (found.misfit.severe, discriminant(&found.misfit.cause));
-        let Some(old) = self.0.iter_mut().find(|old| kind(old) == kind(&new)) else {
-            return self.0.push(new);
+        let Some(old) = self.misfits.iter_mut().find(|old| kind(old) == kind(&new)) else {
+            return self.misfits.push(new);
         };
         old.frames += new.frames;
         old.span[0] = old.span[0].min(new.span[0]);

@@ -7,6 +7,8 @@
 
 mod assimilate;
 mod findings;
+mod instruments;
+mod like;
 mod observations;
 mod together;
 
@@ -17,10 +19,12 @@ use std::time::Duration;
 use ndarray::Axis;
 use rayon::prelude::*;
 
-pub use self::assimilate::{Destination, assimilate};
+pub use self::assimilate::{Destination, assimilate, assimilate_counting};
 pub use self::findings::{Finding, Findings};
+pub use self::like::train_like;
+pub use self::observations::Sources;
 use self::together::write_together;
-use crate::assimilate::{Checkpoint, Frames, Operator, Report, Sensing, Sensor, fine_tune};
+use crate::assimilate::{Checkpoint, Frames, Operator, Report, Sensing, Sensor, Training};
 use crate::io::{
     Alignment, Description, FieldReader, FieldWriter, FrameIndex, IoError, Layout, check_writable,
 };
@@ -114,7 +118,9 @@ pub fn observe(
     let grid = Grid::new(layout.ny, layout.nx)?;
     let sensor = || Sensor::new(sensing, layout.channel_count(), grid, observed);
     let [ny, nx] = sensor()?.shape();
-    let description = regridded(fields, [ny, nx], sensing.operator)
+    let description = fields
+        .description()
+        .resampled([ny, nx], alignment(sensing.operator))
         .with_provenance("whorls_sensing", serde_json::to_string(sensing)?);
     let writer =
         FieldWriter::create_described(out, Layout { ny, nx, ..layout }, &description)?.with_gaps();
@@ -139,19 +145,15 @@ fn whole_frames(layout: Layout) -> impl Iterator<Item = FrameIndex> {
     layout.indices().filter(|index| index.channel == 0)
 }
 
-/// The description of `input` on the other grid of `operator`.
-fn regridded(input: &FieldReader, shape: [usize; 2], operator: Operator) -> Description {
-    let alignment = match operator.is_centred() {
+/// Where the values of `operator` lie in their blocks.
+fn alignment(operator: Operator) -> Alignment {
+    match operator.is_centred() {
         true => Alignment::Centre,
         false => Alignment::First,
-    };
-    input.description().resampled(shape, alignment)
+    }
 }
 
-/// Trains a model on `frames`, or fine-tunes `start`, and saves it to `out`.
-///
-/// Every `interval` the run saves itself to `out` with `.checkpoint` added. It continues from that
-/// file if it is there, and deletes it at the end.
+/// Trains a model on `frames`, or fine-tunes `start`, as [`run_training`] does.
 pub fn train(
     start: Option<&Model>,
     frames: impl Frames,
@@ -161,11 +163,26 @@ pub fn train(
     interval: Duration,
     report: impl FnMut(Report) -> ControlFlow<()>,
 ) -> Result<Model> {
+    let training = start
+        .into_iter()
+        .fold(Training::new(recipe.clone()), Training::from_model);
+    run_training(training, frames, backend, out, interval, report)
+}
+
+/// Runs `training` on `frames`, and saves the model to `out`.
+///
+/// Every `interval` the run saves itself to `out` with `.checkpoint` added. It continues from that
+/// file if it is there, and deletes it at the end.
+pub fn run_training(
+    training: Training,
+    frames: impl Frames,
+    backend: &Backend,
+    out: &Path,
+    interval: Duration,
+    report: impl FnMut(Report) -> ControlFlow<()>,
+) -> Result<Model> {
     with_checkpoint(backend.ranks(), out, interval, |checkpoint| {
-        let model = match start {
-            None => crate::train(frames, recipe, backend, Some(checkpoint), report)?,
-            Some(start) => fine_tune(start, frames, recipe, backend, Some(checkpoint), report)?,
-        };
+        let model = training.run(frames, backend, Some(checkpoint), report)?;
         if backend.ranks().is_first() {
             model.save(out)?;
         }

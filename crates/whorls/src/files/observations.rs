@@ -1,114 +1,206 @@
-//! What a file of observations says beside its values, set against a model's training data.
+//! Files of observations, set against the method that is to take them.
 
-use super::{check_no_members, regridded, whole_frames};
-use crate::assimilate::{OnMisfit, Provenance, Snapshot};
-use crate::io::{Axis, Description, FieldReader, IoError};
-use crate::{Error, Estimator, Method, Result};
+use std::path::PathBuf;
+
+use super::instruments::Instruments;
+use crate::cascade::{OnMisfit, Snapshot};
+use crate::core::{self, Domain, Footprints, Time};
+use crate::io::{Description, FieldReader, Georeference, ObservationFiles, Selection};
+use crate::{Error, Estimator, Method, Model, Result, Sensing};
 
 /// The part by which a file's time step may differ from that of a model's training data.
 const TIME_TOLERANCE: f64 = 0.02;
-/// The part of a cell within which two coordinates are the same.
-const PLACE_TOLERANCE: f64 = 0.01;
 
-/// Reports now, and not after hours of filtering, what is wrong with the file.
-pub(super) fn check_observations(
-    estimator: &Estimator,
-    file: &FieldReader,
-    resumed: Option<&[Snapshot]>,
-) -> Result<()> {
-    let (layout, path) = (file.layout(), file.path());
-    let refuse = |reason| {
-        Err(Error::Observations {
-            path: path.to_owned(),
-            reason,
-        })
-    };
-    check_no_members(file)?;
-    let (count, saved) = (layout.trajectory_count(), resumed.map(<[_]>::len));
-    if let Some(saved) = saved.filter(|&saved| saved != count) {
-        return refuse(format!(
-            "has {count} trajectories, but the saved state has {saved}"
-        ));
-    }
-    if let (Method::Model(model), false) =
-        (&estimator.method, estimator.on_misfit == OnMisfit::Continue)
-        && let Some(reason) = model
-            .provenance()
-            .map(|trained| declared_mismatch(trained, file))
-            .transpose()?
-            .flatten()
-    {
-        return refuse(reason);
-    }
-    let mut any = resumed.is_some();
-    for index in whole_frames(layout) {
-        any |= file
-            .read_channels(index)?
-            .iter()
-            .any(|value| !value.is_nan());
-    }
-    match any {
-        true => Ok(()),
-        false => refuse("holds nothing but NaN".into()),
-    }
+/// Files of observations: grids, or tables of points, each of some of the variables or times.
+#[derive(Debug, Clone, Default)]
+pub struct Sources {
+    /// The files.
+    pub paths: Vec<PathBuf>,
+    /// Their variables and axes, where the files do not tell.
+    pub selection: Selection,
+    /// Attributes that record the run in its outputs.
+    pub provenance: Vec<(&'static str, String)>,
 }
 
-/// How the names and times in `file` contradict those of the data that a model was `trained` on.
-fn declared_mismatch(trained: &Provenance, file: &FieldReader) -> Result<Option<String>> {
-    let (description, expected) = (file.description(), &trained.variables);
-    let names: Vec<_> = description
-        .variables
-        .iter()
-        .map(|variable| &variable.name)
-        .collect();
-    let is_moved = |(place, name)| expected.contains(name) && expected.get(place) != Some(name);
-    if names.iter().copied().enumerate().any(is_moved) {
-        return Ok(Some(format!(
-            "gives the variables {names:?}, but the model takes {expected:?}, in that order"
-        )));
-    }
-    let step = description
-        .time_step()
-        .map_err(|cause| IoError::new(file.path(), cause))?;
-    let differing = step
-        .zip(trained.time_step.clone())
-        .filter(|(step, (length, units))| {
-            step.units == *units && (step.length / length - 1.0).abs() > TIME_TOLERANCE
-        });
-    Ok(differing.map(|(step, (length, _))| {
-        format!(
-            "has a time step of {}, but the model was trained on {length}; mark skipped frames with NaN",
-            step.length
-        )
-    }))
-}
-
-/// The description of estimates on a grid of `shape` from `file`.
-///
-/// Interpolated coordinates give way to those of the model's training data where only rounding
-/// parts them, because xarray lines arrays up by equal values and drops the others.
-pub(super) fn describe_estimates(
-    estimator: &Estimator,
-    file: &FieldReader,
-    shape: [usize; 2],
-) -> Description {
-    let mut description = regridded(file, shape, estimator.operator());
-    let trained = estimator.model().and_then(|model| model.provenance());
-    let known = trained.into_iter().flat_map(|trained| &trained.coordinates);
-    for (axis, known) in [Axis::Y, Axis::X].iter().zip(known) {
-        let own = description
-            .dimensions
-            .get_mut(axis)
-            .and_then(|dimension| dimension.coordinates.as_mut());
-        if let (Some(own), Some(known @ [first, second, ..])) = (own, known.as_deref())
-            && own.len() == known.len()
-            && own
-                .iter()
-                .zip(known)
-                .all(|(a, b)| (a - b).abs() < PLACE_TOLERANCE * (second - first).abs())
-        {
-            own.copy_from_slice(known);
+impl From<&FieldReader> for Sources {
+    fn from(file: &FieldReader) -> Self {
+        Self {
+            paths: vec![file.path().to_owned()],
+            selection: file.selection().clone(),
+            provenance: Vec::new(),
         }
     }
-    description
+}
+
+impl Sources {
+    /// The error for files that do not suit the run.
+    pub(super) fn refuse(&self, reason: impl Into<String>) -> Error {
+        Error::Observations {
+            path: self.paths.first().cloned().unwrap_or_default(),
+            reason: reason.into(),
+        }
+    }
+}
+
+/// What the gridded `files` record of how they were made, if they do.
+pub(super) fn recorded_sensing(files: &ObservationFiles) -> Option<Sensing> {
+    serde_json::from_str(files.recorded("whorls_sensing")?).ok()
+}
+
+/// Checked observations, on the grid and the clock of the estimates.
+pub(super) struct Matched {
+    pub files: ObservationFiles,
+    pub domain: Domain,
+    pub channels: usize,
+    pub sensing: Sensing,
+    /// The `[y, x]` of the first that lie on a grid over the whole domain.
+    pub observed: Option<[usize; 2]>,
+    /// The values that are left out because they lie on land.
+    pub on_land: u64,
+    expected: Option<[usize; 2]>,
+}
+
+impl Matched {
+    /// Reports now, and not after hours of filtering, what is wrong with the files.
+    pub fn open(estimator: &Estimator, sources: &Sources, is_resumed: bool) -> Result<Self> {
+        let domain = estimator.domain()?;
+        let reference = match (estimator.model(), &estimator.method, &sources.paths[..]) {
+            (Some(model), ..) => model.georeference().clone(),
+            (_, Method::Upsample(_), [first, ..]) => {
+                let channels = FieldReader::open_with(first, &sources.selection)?
+                    .layout()
+                    .channel_count();
+                unnamed(&domain, channels)
+            }
+            _ => unnamed(&domain, 1),
+        };
+        let periodic = domain.axes().map(|axis| axis.periodic);
+        let files =
+            ObservationFiles::open(&sources.paths, &sources.selection, &reference, periodic)?;
+        let own_filter = estimator
+            .model()
+            .filter(|_| matches!(estimator.method, Method::Model(_) | Method::UpsampleFor(_)));
+        let mut sensing =
+            own_filter.map_or_else(Sensing::default, |model| model.config().sensing.clone());
+        if let Some(recorded) = recorded_sensing(&files) {
+            let is_free = estimator.knows_spread()
+                || matches!(
+                    estimator.method,
+                    Method::Upsample(_) | Method::UpsampleFor(_)
+                );
+            if !is_free && recorded.operator != sensing.operator {
+                let (found, expected) = (recorded.operator, sensing.operator);
+                return Err(sources.refuse(format!("was made by the operator {found:?}, but this filter takes {expected:?}; train a model for it")));
+            }
+            // A grid that is repeated over its blocks does not show their size.
+            if recorded.operator != core::Operator::Qg || own_filter.is_some() {
+                sensing.operator = recorded.operator;
+            }
+            if !recorded.noise.is_empty() && recorded.noise.len() <= reference.channels() {
+                sensing.noise = recorded.noise;
+            }
+        }
+        if let Method::Model(model) = &estimator.method {
+            check_times(model, &files, estimator.on_misfit)
+                .map_err(|reason| sources.refuse(reason))?;
+        }
+        let mut matched = Self {
+            channels: reference.channels(),
+            expected: own_filter.map(|model| model.config().observed),
+            observed: None,
+            on_land: 0,
+            files,
+            domain,
+            sensing,
+        };
+        if matched.scan()? == 0 && !is_resumed {
+            return Err(
+                sources.refuse(match matched.files.outside() + matched.on_land {
+                    0 => "holds nothing but NaN".into(),
+                    count => format!(
+                        "has all of its {count} values outside the model's domain or on its land"
+                    ),
+                }),
+            );
+        }
+        Ok(matched)
+    }
+
+    /// Reads everything once, and returns the number of values that can be used.
+    fn scan(&mut self) -> Result<usize> {
+        let (mut instruments, mut count) = (self.instruments(), 0);
+        for trajectory in 0..self.trajectories() {
+            for frame in self.files.frames() {
+                for each in instruments.observations(self.files.read(trajectory, frame)?)? {
+                    count += each.count();
+                    if let Some(Footprints::Grid(_, shape)) = each.instrument.footprints() {
+                        self.observed.get_or_insert(*shape);
+                    }
+                }
+            }
+        }
+        self.on_land = instruments.on_land;
+        Ok(count)
+    }
+
+    pub fn instruments(&self) -> Instruments {
+        Instruments::new(&self.domain, &self.sensing, self.expected)
+    }
+
+    pub fn trajectories(&self) -> usize {
+        self.files.trajectories().unwrap_or(1)
+    }
+
+    /// That of the estimates.
+    pub fn description(&self) -> Description {
+        self.files.describe(super::alignment(self.sensing.operator))
+    }
+
+    /// The filter's time at the first frame, after the `resumed` states.
+    pub fn first_time(&self, resumed: Option<&[Snapshot]>) -> std::result::Result<Time, String> {
+        let first = self.files.frames().start;
+        let Some(states) = resumed else {
+            return Ok(first);
+        };
+        let next = states[0].time().saturating_add(1);
+        if states.len() != self.trajectories() {
+            Err(format!(
+                "has {} trajectories, but the saved state has {}",
+                self.trajectories(),
+                states.len()
+            ))
+        } else if !self.files.has_times() {
+            Ok(next)
+        } else if first < next {
+            Err(format!(
+                "repeats the last {} times of the saved state; give only later ones",
+                next - first
+            ))
+        } else {
+            Ok(first)
+        }
+    }
+}
+
+/// The reference of `channels` fields on `domain`, which have no names, coordinates or times.
+fn unnamed(domain: &Domain, channels: usize) -> Georeference {
+    Georeference::from_parts(domain.shape(), channels, Vec::new(), [None, None], None)
+}
+
+/// Gives the reason why the times of `files` do not suit `model`.
+fn check_times(
+    model: &Model,
+    files: &ObservationFiles,
+    on_misfit: OnMisfit,
+) -> std::result::Result<(), String> {
+    let config = model.config();
+    match (&config.interpolation, files.usual_step()) {
+        (Some(interpolation), _) if !interpolation.cycles.is_empty() && !files.has_times() => {
+            Err("has no times, and the model's daily or yearly cycle needs them; give NetCDF or a table with a time".into())
+        }
+        (None, Some(step)) if (step - 1.0).abs() > TIME_TOLERANCE && config.sensing.gaps.is_empty() && on_misfit != OnMisfit::Continue => {
+            Err(format!("has a time step {step:.3} times that which the model was trained on; mark skipped frames with NaN"))
+        }
+        _ => Ok(()),
+    }
 }

@@ -3,22 +3,23 @@
 use std::path::PathBuf;
 
 use clap::builder::RangedU64ValueParser;
-use whorls::assimilate::{Networks, OnMisfit, PaperNetworks, Signal};
+use whorls::assimilate::{Networks, OnMisfit};
 use whorls::files::Destination;
-use whorls::io::Layout;
+use whorls::papers::{PaperNetworks, Signal};
 use whorls::pde::{Burgers, Kraichnan};
 use whorls::{Dynamics, Estimator, Grid, Method, Model, Sampling, Seed, files};
 
 use crate::options::{Compute, GridSize, Input};
 use crate::progress;
 
-/// The members behind a spread, unless another number is given.
+/// The members behind a spread, where the filter has no map of its errors and no number is given.
 const SPREAD_MEMBERS: usize = 16;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The observations. NaN is missing
-    observations: PathBuf,
+    /// The observations: grids with NaN in their gaps, or tables of points as CSV or NetCDF. Each file may hold some of the variables
+    #[arg(required = true)]
+    observations: Vec<PathBuf>,
     #[command(flatten)]
     input: Input,
     /// A shipped model (kraichnan, burgers), or a model file
@@ -47,7 +48,7 @@ pub struct Args {
     /// The .npy or .nc file to write
     #[arg(long)]
     out: PathBuf,
-    /// Write the standard deviation of the members, 16 by default, to this file, and the mean to --out
+    /// Write the expected error at each point to this file, and the mean to --out
     #[arg(long, value_name = "FILE")]
     spread: Option<PathBuf>,
     /// Continue from this saved state, whose last frame came just before these
@@ -57,7 +58,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     save_state: Option<PathBuf>,
     /// What to do where the observations do not fit the model
-    #[arg(long, value_enum, default_value = "upsample")]
+    #[arg(long, value_enum, default_value = "linear")]
     on_misfit: Response,
     #[command(flatten)]
     ablation: Ablation,
@@ -67,6 +68,8 @@ pub struct Args {
 enum MethodName {
     /// The filter of --model, whatever its preset
     Cascade,
+    /// The optimal interpolation of --model, without its learned parts
+    Oi,
     /// Spectral interpolation
     Upsample,
     /// A forecast from the first observation, without analysis
@@ -85,8 +88,9 @@ enum MethodName {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Response {
-    /// Warn, and write the upsampled observations there
-    Upsample,
+    /// Warn, and write the linear analysis there
+    #[value(alias = "upsample")]
+    Linear,
     /// Stop with an error
     Fail,
     /// Warn, and write the filter's estimate all the same
@@ -143,7 +147,7 @@ impl Ablation {
 }
 
 impl Args {
-    fn method(&self, Layout { ny, nx, .. }: Layout) -> crate::Result<Method> {
+    fn method(&self) -> crate::Result<Method> {
         let dynamics = match (&self.model, self.flow) {
             (Some(name), _) => Some(Dynamics::Learned(
                 self.ablation.apply(whorls::load_model(name)?)?.into(),
@@ -153,9 +157,12 @@ impl Args {
             (None, None) => None,
         };
         Ok(match (self.method.unwrap_or(MethodName::Cascade), dynamics) {
-            (MethodName::Upsample, Some(Dynamics::Learned(model))) => Method::UpsampleFor(model),
+            (MethodName::Oi, Some(Dynamics::Learned(model))) if model.config().interpolation.is_some() => Method::Model(model.linear()?.into()),
+            // Under exact truncations of a periodic flow, the two are one.
+            (MethodName::Oi | MethodName::Upsample, Some(Dynamics::Learned(model))) => Method::UpsampleFor(model),
             (MethodName::Upsample, Some(dynamics)) => Method::Upsample(dynamics.grid()?),
             (MethodName::Upsample, None) => {
+                let whorls::io::Layout { ny, nx, .. } = self.input.open(&self.observations[0])?.layout();
                 let [ny, nx] = match self.grid {
                     Some(size) => size.under([ny, nx])?,
                     None => [ny, nx].map(|n| if n > 1 { 8 * n } else { 1 }),
@@ -172,7 +179,7 @@ impl Args {
                 | (MethodName::OneShot, Networks::Paper(PaperNetworks { forecaster: None, .. })) => Method::Model(model),
                 _ => return Err("this model is of another kind; train one with the --preset of the method's name".into()),
             },
-            (MethodName::Cascade | MethodName::Edsr | MethodName::OneShot, _) => return Err("this method needs a --model".into()),
+            (MethodName::Cascade | MethodName::Oi | MethodName::Edsr | MethodName::OneShot, _) => return Err("this method needs a --model".into()),
             (_, _) => return Err("this method needs a forecaster; give --flow or --model".into()),
         })
     }
@@ -186,20 +193,19 @@ pub fn run(args: Args) -> crate::Result {
     for (model, output) in outputs.flat_map(|output| Some((args.model.as_ref()?, output))) {
         files::check_distinct(model, output)?;
     }
-    let mut observations = args.input.open(&args.observations)?.with_gaps();
-    if let Some(model) = &args.model {
-        observations = observations.with_provenance("whorls_model", model.to_string_lossy());
-    }
-    let layout = observations.layout();
-    let estimator = Estimator {
-        method: args.method(layout)?,
-        members: args
-            .members
-            .or(args.spread.as_ref().map(|_| SPREAD_MEMBERS)),
+    let mut sources = args.input.sources(&args.observations);
+    let model = args
+        .model
+        .iter()
+        .map(|model| ("whorls_model", model.to_string_lossy().into()));
+    sources.provenance.extend(model);
+    let mut estimator = Estimator {
+        method: args.method()?,
+        members: args.members,
         seed: Seed::new(args.seed),
         every: args.every,
         on_misfit: match args.on_misfit {
-            Response::Upsample => OnMisfit::Upsample,
+            Response::Linear => OnMisfit::Linear,
             Response::Fail => OnMisfit::Fail,
             Response::Continue => OnMisfit::Continue,
         },
@@ -210,24 +216,34 @@ pub fn run(args: Args) -> crate::Result {
         resume: args.resume.as_deref(),
         state: args.save_state.as_deref(),
     };
-    let (backend, bar) = (
-        args.compute.open()?,
-        progress::frames(layout.trajectory_count() * layout.frames)?,
-    );
-    let findings = files::assimilate(&estimator, &backend, &observations, destination, || {
-        bar.inc(1)
-    })?;
+    if args.spread.is_some() && !estimator.knows_spread() {
+        estimator.members.get_or_insert(SPREAD_MEMBERS);
+    }
+    let (backend, bar) = (args.compute.open()?, progress::frames(0)?);
+    let findings =
+        files::assimilate_counting(&estimator, &backend, sources, destination, |frames| {
+            bar.set_length(frames as u64);
+            bar.inc(1);
+        })?;
     bar.finish_and_clear();
     if !backend.ranks().is_first() {
         return Ok(());
     }
+    for (count, place) in [
+        (findings.outside, "outside the model's domain"),
+        (findings.on_land, "on land"),
+    ] {
+        if count > 0 {
+            say!("note: {count} of the observed values lie {place}, and were left out");
+        }
+    }
     // The other kinds are mostly the same cause, seen before the evidence was clear.
     if let Some(finding) = findings.ranked().first() {
-        eprintln!("warning: {finding}");
+        say!("warning: {finding}");
     }
-    if let (frames @ 1.., OnMisfit::Upsample) = (findings.severe_frames(), estimator.on_misfit) {
-        eprintln!(
-            "warning: {:?} holds only the upsampled observations in {frames} of its frames",
+    if let (frames @ 1.., OnMisfit::Linear) = (findings.severe_frames(), estimator.on_misfit) {
+        say!(
+            "warning: {:?} holds only the linear analysis in {frames} of its frames",
             args.out
         );
     }

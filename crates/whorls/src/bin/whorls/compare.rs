@@ -69,7 +69,7 @@ pub fn run(args: Args) -> crate::Result {
     };
     let tables = comparison.run(
         &args.compute.open()?,
-        |method| eprintln!("{method}"),
+        |method| say!("{method}"),
         progress::training()?,
     )?;
     Ok(write!(std::io::stdout(), "{tables}")?)

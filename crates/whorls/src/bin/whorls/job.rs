@@ -43,13 +43,12 @@ fn prepare(job: &Job, shared: bool) -> crate::Result {
 
 fn fail(error: &dyn std::error::Error) -> ExitCode {
     let message = match Ranks::world().rank() {
-        0 => format!("error: {error}\n"),
+        0 => format!("error: {error}"),
         rank => {
             std::thread::sleep(GRACE);
-            format!("error: rank {rank}: {error}\n")
+            format!("error: rank {rank}: {error}")
         }
     };
-    // In one piece, so that the lines of several processes do not mix.
-    eprint!("{message}");
+    say!("{message}");
     ExitCode::FAILURE
 }

@@ -1,5 +1,14 @@
 //! The `whorls` command: each subcommand parses its arguments, calls the library and prints.
 
+/// Writes a line to standard error. If nobody reads that any more, the job goes on.
+macro_rules! say {
+    ($($line:tt)*) => {{
+        use std::io::Write;
+        // In one piece, so that the lines of several processes do not mix.
+        let _ = std::io::stderr().write_all(format!("{}\n", format_args!($($line)*)).as_bytes());
+    }};
+}
+
 mod assimilate;
 mod compare;
 mod config;

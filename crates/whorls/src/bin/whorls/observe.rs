@@ -10,8 +10,9 @@ use crate::sensing::{SensingArgs, observed};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The fine fields. NaN is land
-    fields: PathBuf,
+    /// The fine fields, in one file or several. NaN is land
+    #[arg(required = true)]
+    fields: Vec<PathBuf>,
     #[command(flatten)]
     input: Input,
     /// The grid of the observations: N, or NYxNX
@@ -31,10 +32,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> crate::Result {
-    let (fields, sensing) = (
-        args.input.open(&args.fields)?.with_gaps(),
-        args.sensing.sensing(&args.out)?,
-    );
+    args.fields
+        .iter()
+        .try_for_each(|path| files::check_distinct(path, &args.out))?;
+    let fields = args.input.open_series(&args.fields)?;
+    let sensing = args.sensing.changed(&Default::default(), &args.out)?;
     let layout = fields.layout();
     let observed = observed(
         sensing.operator,

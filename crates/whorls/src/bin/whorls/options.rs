@@ -1,9 +1,10 @@
 //! Options that several subcommands share.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use clap::ValueEnum;
+use whorls::files::Sources;
 use whorls::io::{self, Axes, FieldReader, Selection};
 use whorls::{Backend, Budget, Device, Ranks, Seed, nn};
 
@@ -73,9 +74,33 @@ impl Input {
 
     /// Opens a file. Its description records this run, for the outputs that are made from it.
     pub fn open(&self, path: impl AsRef<Path>) -> io::Result<FieldReader> {
-        let file = FieldReader::open_with(path, &self.selection())?;
-        Ok(provenance().fold(file, |file, (key, value)| file.with_provenance(key, value)))
+        Ok(recorded(FieldReader::open_with(path, &self.selection())?))
     }
+
+    /// Opens files of fields as one series, with gaps. Without --var it takes every variable.
+    pub fn open_series(&self, paths: &[PathBuf]) -> io::Result<FieldReader> {
+        let mut selection = self.selection();
+        let mut series = FieldReader::open_series(paths, &selection);
+        if matches!(&series, Err(error) if matches!(error.cause(), io::Cause::SeveralVariables(_)))
+        {
+            selection.variables = FieldReader::variables(&paths[0])?;
+            series = FieldReader::open_series(paths, &selection);
+        }
+        Ok(recorded(series?).with_gaps())
+    }
+
+    /// Files of observations, whose outputs record this run.
+    pub fn sources(&self, paths: &[PathBuf]) -> Sources {
+        Sources {
+            paths: paths.to_vec(),
+            selection: self.selection(),
+            provenance: provenance().collect(),
+        }
+    }
+}
+
+fn recorded(file: FieldReader) -> FieldReader {
+    provenance().fold(file, |file, (key, value)| file.with_provenance(key, value))
 }
 
 /// The attributes that record this run in an output.

@@ -35,7 +35,7 @@ pub fn training() -> crate::Result<impl FnMut(Report) -> ControlFlow<()>> {
     Ok(move |report: Report| {
         let due = bar.is_hidden() && Instant::now() >= next_line;
         if first && (due || report.progress.fraction >= 1.0) {
-            bar.suspend(|| eprintln!("{:3.0}% {}", 100.0 * report.fraction, describe(report)));
+            bar.suspend(|| say!("{:3.0}% {}", 100.0 * report.fraction, describe(report)));
             next_line = Instant::now() + LOG_INTERVAL;
         }
         bar.set_position((1000.0 * report.fraction) as u64);

@@ -40,26 +40,36 @@ enum OperatorName {
 }
 
 impl SensingArgs {
-    /// Whether none of the options was given.
-    pub fn is_empty(&self) -> bool {
-        self.operator.is_none() && self.noise.is_empty() && self.gaps.is_empty()
+    /// The operator, if one was given.
+    pub fn operator(&self) -> Option<Operator> {
+        self.operator.map(|name| match name {
+            OperatorName::Truncate => Operator::Truncate,
+            OperatorName::Block => Operator::Block,
+            OperatorName::Point => Operator::Point,
+            OperatorName::Qg => Operator::Qg,
+        })
     }
 
-    /// What they describe, for a job that writes `out`.
-    pub fn sensing(&self, out: &Path) -> crate::Result<Sensing> {
+    /// `earlier`, with what the options give in its place, for a job that writes `out`.
+    pub fn changed(&self, earlier: &Sensing, out: &Path) -> crate::Result<Sensing> {
+        let gaps = self
+            .gaps
+            .iter()
+            .map(|name| gaps(name, out))
+            .collect::<crate::Result<Vec<_>>>()?;
         Ok(Sensing {
-            operator: match self.operator {
-                None | Some(OperatorName::Truncate) => Operator::Truncate,
-                Some(OperatorName::Block) => Operator::Block,
-                Some(OperatorName::Point) => Operator::Point,
-                Some(OperatorName::Qg) => Operator::Qg,
+            operator: self.operator().unwrap_or(earlier.operator),
+            noise: if self.noise.is_empty() {
+                &earlier.noise
+            } else {
+                &self.noise
+            }
+            .clone(),
+            gaps: if gaps.is_empty() {
+                earlier.gaps.clone()
+            } else {
+                gaps
             },
-            noise: self.noise.clone(),
-            gaps: self
-                .gaps
-                .iter()
-                .map(|name| gaps(name, out))
-                .collect::<crate::Result<_>>()?,
         })
     }
 }

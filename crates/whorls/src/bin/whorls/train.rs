@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use whorls::assimilate::{Networks, Operator};
+use whorls::files::Sources;
 use whorls::guidance::PriorRecipe;
 use whorls::io::check_writable;
-use whorls::{Model, Recipe, files};
+use whorls::{Model, Recipe, Sensing, Training, files};
 
 use crate::options::{Compute, Effort, GridSize, Input};
 use crate::presets::NetworkArgs;
@@ -14,13 +15,13 @@ use crate::progress;
 use crate::sensing::{SensingArgs, observed};
 use crate::train_prior::PriorArgs;
 
-/// It trains a filter for `assimilate`. With --operator qg and no --obs-grid, --noise, --gaps or
+/// It trains a filter for `assimilate`. With --operator qg and no --obs-grid, --like, --noise, --gaps or
 /// --from, it trains a prior for `sample`.
 ///
 /// A stopped run leaves OUT.checkpoint, and the same command continues from it.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The true fields, periodic and evenly spaced in time, with NaN on land. A prior takes a file for each case
+    /// The true fields, with NaN on land and where they are missing: one file, or one for each day or run. A prior takes a file for each case
     #[arg(required = true)]
     truth: Vec<PathBuf>,
     #[command(flatten)]
@@ -28,10 +29,16 @@ pub struct Args {
     /// The grid of a filter's observations: N, or NYxNX
     #[arg(
         long,
-        required_unless_present_any = ["operator", "from"],
+        required_unless_present_any = ["operator", "from", "like"],
         conflicts_with = "PriorArgs"
     )]
     obs_grid: Option<GridSize>,
+    /// Train for observations with the places, times and gaps of these grids or tables. Their values are not used
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["obs_grid", "gaps", "PriorArgs"])]
+    like: Vec<PathBuf>,
+    /// The axes that are periodic [default: as the coordinates and the fields show]
+    #[arg(long, value_enum, conflicts_with = "from")]
+    periodic: Option<Periodic>,
     #[command(flatten)]
     effort: Effort,
     /// Train this default model's corrector further, or for other observations: a shipped model, or a file
@@ -53,102 +60,140 @@ pub struct Args {
     prior: PriorArgs,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Periodic {
+    None,
+    X,
+    Y,
+    #[value(aliases = ["x,y", "y,x", "xy"])]
+    Both,
+}
+
 pub fn run(args: Args) -> crate::Result {
-    let mut truths = args.truth.iter().chain(&args.from);
-    truths.try_for_each(|truth| files::check_distinct(truth, &args.out))?;
+    let mut inputs = args.truth.iter().chain(&args.from).chain(&args.like);
+    inputs.try_for_each(|input| files::check_distinct(input, &args.out))?;
     check_writable(&args.out)?;
     let backend = args.compute.open()?;
-    let budget = args.effort.budget();
-    let (seed, interval) = (
-        args.effort.seed(),
-        Duration::try_from_secs_f64(args.checkpoint_seconds)?,
-    );
-    let (start, sensing) = (
-        args.from.map(whorls::load_model).transpose()?,
-        args.sensing.sensing(&args.out)?,
-    );
+    let (budget, seed) = (args.effort.budget(), args.effort.seed());
+    let interval = Duration::try_from_secs_f64(args.checkpoint_seconds)?;
+    let start = args.from.map(whorls::load_model).transpose()?;
+    let known = start.as_ref().map(Model::config);
+    let sensing = args.sensing.changed(
+        known.map_or(&Sensing::default(), |config| &config.sensing),
+        &args.out,
+    )?;
     let is_prior = sensing.operator == Operator::Qg
-        && (args.obs_grid.is_none() && start.is_none())
+        && (args.obs_grid.is_none() && args.like.is_empty() && start.is_none())
         && (sensing.noise.is_empty() && sensing.gaps.is_empty());
-    let parameters = match &args.truth[..] {
-        truths if is_prior => {
-            let recipe = PriorRecipe {
-                seed,
-                ..args.networks.prior_recipe(budget)?
-            };
-            args.prior
-                .train(truths, &args.input, recipe, &backend, &args.out, interval)?
-                .parameter_count()
-        }
-        [truth] => {
-            let frames = args.input.open(truth)?.with_gaps();
-            let (shape, known) = (
-                [frames.layout().ny, frames.layout().nx],
-                start.as_ref().map(Model::config),
-            );
-            let observed = match known {
-                Some(config) if args.obs_grid.is_none() => config.observed,
-                _ => observed(sensing.operator, (args.obs_grid, args.prior.scale), shape)?,
-            };
-            let recipe = Recipe {
-                seed,
-                sensing: known
-                    .filter(|_| args.sensing.is_empty())
-                    .map_or(sensing, |config| config.sensing.clone()),
-                ..args.networks.recipe(observed, budget)?
-            };
-            let report = progress::training()?;
-            let model = files::train(
-                start.as_ref(),
-                &frames,
-                &recipe,
+    let is_first = backend.ranks().is_first();
+    let parameters = if is_prior {
+        let recipe = PriorRecipe {
+            seed,
+            ..args.networks.prior_recipe(budget)?
+        };
+        args.prior
+            .train(
+                &args.truth,
+                &args.input,
+                recipe,
                 &backend,
                 &args.out,
                 interval,
-                report,
-            )?;
-            if backend.ranks().is_first() {
-                describe(&model);
+            )?
+            .parameter_count()
+    } else {
+        let frames = args.input.open_series(&args.truth)?;
+        let shape = [frames.layout().ny, frames.layout().nx];
+        let observed = match start.as_ref().filter(|_| args.obs_grid.is_none()) {
+            _ if !args.like.is_empty() => shape,
+            Some(model)
+                if model
+                    .provenance()
+                    .is_some_and(|run| run.recipe.pattern.is_some()) =>
+            {
+                return Err(
+                    "this model was trained with --like; give that again, or an --obs-grid".into(),
+                );
             }
-            model.parameter_count()
+            Some(model) => model.config().observed,
+            None => observed(sensing.operator, (args.obs_grid, args.prior.scale), shape)?,
+        };
+        let is_periodic = |own| {
+            args.periodic
+                .map(|axes| axes == own || axes == Periodic::Both)
+        };
+        let recipe = Recipe {
+            seed,
+            sensing,
+            periodic: [Periodic::Y, Periodic::X].map(is_periodic),
+            ..args.networks.recipe(observed, budget)?
+        };
+        let like = Sources {
+            paths: args.like,
+            ..Sources::default()
+        };
+        let operator = args.sensing.operator().or(known
+            .map(|config| config.sensing.operator)
+            .filter(|operator| operator.is_centred()));
+        let mut training = match like.paths.is_empty() {
+            true => Training::new(recipe),
+            false => files::train_like(&like, operator, &frames, recipe)?,
+        };
+        if let Some(start) = &start {
+            training = training.from_model(start);
         }
-        _ => {
-            return Err(
-                "a filter is trained on one file; join the trajectories along a first axis".into(),
-            );
+        if is_first {
+            training = training.inspect(|model| say!("the domain has {}", model.domain()));
         }
+        let model = files::run_training(
+            training,
+            &frames,
+            &backend,
+            &args.out,
+            interval,
+            progress::training()?,
+        )?;
+        if is_first {
+            describe(&model);
+        }
+        model.parameter_count()
     };
-    if backend.ranks().is_first() {
-        eprintln!("wrote {:?}, with {parameters} parameters", args.out);
+    if is_first {
+        say!("wrote {:?}, with {parameters} parameters", args.out);
     }
     Ok(())
 }
 
 /// Says what training chose for a default model, and how well that does.
 fn describe(model: &Model) {
-    let (Networks::Bands(networks), Some(assessment)) =
-        (&model.config().networks, model.assessment())
-    else {
+    let held_out = model.provenance().and_then(|run| run.held_out);
+    let (Networks::Bands(networks), Some(held_out)) = (&model.config().networks, held_out) else {
         return;
     };
     let forecaster = match (&networks.forecaster, &networks.closure) {
         (Some(_), None) => "quadratic",
         (Some(_), Some(_)) => "quadratic with a convolutional closure",
         (None, Some(_)) => "convolutional",
-        (None, None) => "persistence, since nothing learned did better",
+        (None, None) if model.makes_forecasts() => "persistence, since nothing learned did better",
+        (None, None) => {
+            "left out, since nothing learned did better than optimal interpolation in time"
+        }
     };
     let forcing = if model.is_forced() {
         ", with a steady forcing"
     } else {
         ""
     };
-    eprintln!("the forecaster is {forecaster}{forcing}");
-    let ratio = assessment.relative_error;
-    eprintln!(
-        "over {} frames of its data, the error is {ratio:.3} times that of upsampling",
-        assessment.frames
+    say!("the forecaster is {forecaster}{forcing}");
+    let ratio = held_out.corrected / held_out.linear;
+    say!(
+        "over {} held-out frames, optimal interpolation has an error of {:.3e}, and the learned filter {ratio:.3} times that",
+        held_out.frames,
+        held_out.linear
     );
-    if ratio >= 1.0 {
-        eprintln!("warning: this model is no better than upsampling; train it for longer");
+    if !model.has_corrector() {
+        say!("the corrector is left out, since it did not clearly win");
+    } else if ratio >= 1.0 {
+        say!("warning: this model is no better than optimal interpolation; train it for longer");
     }
 }

@@ -126,7 +126,7 @@ pub fn run(args: Args) -> crate::Result {
             Ok(model)
         },
     )?;
-    eprintln!(
+    say!(
         "wrote {:?}, with {} parameters",
         args.out,
         model.parameter_count()

@@ -1,0 +1,167 @@
+//! The linear analysis of a regular grid on a periodic domain, whose gain is diagonal in Fourier space.
+
+use ndarray::{Array2, Array3, ArrayView2, Axis};
+use whorls_core::{Error, Footprints, Observations, Result};
+use whorls_spectral::{Filter, Grid, Mode, Resampler};
+
+use crate::{Model, Scales};
+
+/// Conjugate-gradient steps that fill the gaps. The first ones smooth the edges, which is what
+/// matters, and later ones would reach further in.
+const FILL_STEPS: usize = 12;
+/// The weakest mode that filling tells from the others, over the strongest, in power.
+const FILL_RANGE: f64 = 1e-3;
+/// A mode that the operator keeps less of than this, in power, is not restored.
+const LEAST_RESPONSE: f64 = 3e-4;
+
+/// `K` for each channel, on the grid of the observations.
+pub(crate) struct DiagonalGain {
+    footprints: Footprints,
+    coarse: Grid,
+    channels: Vec<Channel>,
+    lift: Resampler<f32>,
+}
+
+struct Channel {
+    /// The inverse of the innovation's spectrum.
+    precision: Filter<f32>,
+    /// `P h* / (Σ |h|² P + R)`, with the data's spectrum as `P` and the sum over a mode's aliases: the
+    /// gain of a filter that knows nothing yet. It is one for exact observations.
+    gain: Filter<f32>,
+    deviation: f32,
+}
+
+/// `mode`, and the nearest ones that `coarse` cannot tell from it.
+fn aliases(coarse: Grid, mode: Mode) -> impl Iterator<Item = Mode> {
+    let shifts = |n: usize| {
+        [0, -(n as i64), n as i64]
+            .into_iter()
+            .take(if n > 1 { 3 } else { 1 })
+    };
+    shifts(coarse.ny()).flat_map(move |dy| {
+        shifts(coarse.nx()).map(move |dx| coarse.mode(mode.my + dy, mode.mx + dx))
+    })
+}
+
+impl DiagonalGain {
+    pub fn new(model: &Model) -> crate::Result<Self> {
+        let (config, sensing) = (&model.config, &model.config.sensing);
+        let [fine, coarse] = [config.grid, config.observation_grid()?];
+        let response = |mode: Mode| sensing.operator.response([fine, coarse], mode);
+        let channel = |(channel, scales): (usize, &Scales)| {
+            // The variance that the noise gives to each mode.
+            let noise =
+                (sensing.noise_of(channel) / scales.deviation).powi(2) / coarse.points() as f64;
+            let [power, change] =
+                [&scales.power, &scales.change].map(|shells| Scales::envelope(shells));
+            let floor = noise + FILL_RANGE * change.first().unwrap_or(&0.0) + 1e-30;
+            let prior = |mode| Scales::of(&power, mode) + 1e-30;
+            let seen =
+                |mode| f64::from(fine.resolves(mode)) * response(mode).norm_sqr() * prior(mode);
+            Channel {
+                precision: Filter::new(coarse, |mode| {
+                    floor / (response(mode).norm_sqr() * Scales::of(&change, mode) + floor)
+                }),
+                gain: Filter::new(coarse, |mode| {
+                    let total = aliases(coarse, mode).map(seen).sum::<f64>() + noise;
+                    response(mode).conj() * f64::from(coarse.resolves(mode))
+                        / (total / prior(mode)).max(LEAST_RESPONSE)
+                }),
+                deviation: scales.deviation as f32,
+            }
+        };
+        Ok(Self {
+            footprints: Footprints::Grid(sensing.operator, config.observed),
+            channels: model.scales.iter().enumerate().map(channel).collect(),
+            lift: Resampler::new(coarse, fine)?,
+            coarse,
+        })
+    }
+
+    /// `values`, one array for each of `observations`, as a frame with NaN where there are none.
+    pub fn arrange<'a>(
+        &self,
+        observations: &[Observations],
+        values: impl IntoIterator<Item = &'a Array2<f32>>,
+    ) -> Result<Array3<f32>> {
+        let mut frame = Array3::from_elem(
+            (self.channels.len(), self.coarse.ny(), self.coarse.nx()),
+            f32::NAN,
+        );
+        for (Observations { instrument, .. }, values) in observations.iter().zip(values) {
+            let (found, expected) = (values.dim().into(), self.coarse.shape());
+            if found != expected {
+                return Err(Error::WrongGrid { found, expected });
+            } else if instrument.footprints() != Some(&self.footprints)
+                || instrument.channels.len() != 1
+            {
+                let allowed = "the one that this model was trained for; train one for yours";
+                return Err(Error::setting(
+                    "the observation operator",
+                    "another",
+                    allowed,
+                ));
+            }
+            whorls_core::missing::remember(
+                &mut frame.index_axis_mut(Axis(0), instrument.channels.start),
+                values,
+            );
+        }
+        Ok(frame)
+    }
+
+    /// `K d` on the coarse grid, for `innovations` with NaN in their gaps.
+    pub fn increment(&mut self, innovations: &Array3<f32>) -> Result<Array3<f32>> {
+        let mut increment = Array3::zeros(innovations.dim());
+        for ((mut out, d), channel) in increment
+            .outer_iter_mut()
+            .zip(innovations.outer_iter())
+            .zip(&mut self.channels)
+        {
+            let filled = channel.fill((&d / channel.deviation).view())?;
+            out.assign(&(channel.gain.apply(filled.view())? * channel.deviation));
+        }
+        Ok(increment)
+    }
+
+    /// `background` plus an [`increment`](Self::increment).
+    pub fn add(
+        &mut self,
+        mut background: Array3<f32>,
+        increment: &Array3<f32>,
+    ) -> Result<Array3<f32>> {
+        for (mut field, increment) in background.outer_iter_mut().zip(increment.outer_iter()) {
+            field += &self.lift.apply(increment)?;
+        }
+        Ok(background)
+    }
+}
+
+impl Channel {
+    /// `d` with the likeliest values in its gaps: those that minimise `dᵀ S⁻¹ d`.
+    ///
+    /// Zeros there would make edges, which are all small scales.
+    fn fill(&mut self, d: ArrayView2<f32>) -> Result<Array2<f32>> {
+        let gaps = d.mapv(|d| f32::from(d.is_nan()));
+        let mut filled = d.mapv(|d| if d.is_nan() { 0.0 } else { d });
+        let mut weigh = |x: &Array2<f32>| self.precision.apply(x.view()).map(|image| image * &gaps);
+        let dot = |a: &Array2<f32>, b: &Array2<f32>| (a * b).sum();
+        let mut residual = -weigh(&filled)?;
+        let mut direction = residual.clone();
+        let mut size = dot(&residual, &residual);
+        // Once the residual is down to rounding, further steps would amplify that.
+        let enough = 1e-10 * size;
+        for _ in 0..FILL_STEPS {
+            if size <= enough {
+                break;
+            }
+            let image = weigh(&direction)?;
+            let step = size / dot(&direction, &image).max(1e-30);
+            filled.scaled_add(step, &direction);
+            residual.scaled_add(-step, &image);
+            let before = std::mem::replace(&mut size, dot(&residual, &residual));
+            direction = direction * (size / before) + &residual;
+        }
+        Ok(filled)
+    }
+}

@@ -1,0 +1,222 @@
+//! The spread of an estimate, and its members.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ndarray::{Array2, Array3, Axis, Ix3};
+use whorls_core::{Estimate, Forecaster, States, Time};
+use whorls_kalman::interpolation::ErrorModel;
+use whorls_spectral::{Filter, Stream};
+
+use super::{Latest, LearnedAnalysis};
+use crate::embedding::download4;
+use crate::{Model, Result, Scales};
+
+/// The width, in cells, over which a sampled departure is scaled to unit size.
+const LOCAL_SIZE: f64 = 6.0;
+
+type Sampler = Box<dyn Fn(&mut Stream) -> whorls_core::Result<Array3<f32>> + Send + Sync>;
+
+/// What a model knows of the errors of its filter.
+pub(super) enum Uncertainty {
+    /// Only that its sampler is calibrated. In a frame without the corrector, members are forecast.
+    Sampled {
+        /// For each channel, filters that turn white noise into a field of the flow, and into the
+        /// error that a forecast makes in one frame.
+        climate: Vec<Filter<f32>>,
+        forecast_error: Vec<Filter<f32>>,
+        /// Those of the frame before.
+        members: Option<States>,
+    },
+    /// Their size at each point, for optimal interpolation alone and for the whole filter.
+    Mapped {
+        linear: Option<Arc<ErrorModel>>,
+        whole: Option<Arc<ErrorModel>>,
+        /// Draws Gaussian errors of unit size.
+        gaussian: Option<Sampler>,
+    },
+}
+
+impl Uncertainty {
+    pub fn new(model: &Model) -> Result<Self> {
+        if let Some(statistics) = &model.statistics {
+            let whole = statistics
+                .errors
+                .clone()
+                .or(statistics.linear_errors.clone());
+            let sampler = whole
+                .as_ref()
+                .map(|errors| errors.sampler(&model.domain))
+                .transpose()?;
+            return Ok(Self::Mapped {
+                linear: statistics.linear_errors.clone(),
+                gaussian: sampler.map(|sampler| Box::new(sampler) as Sampler),
+                whole,
+            });
+        }
+        let grid = model.config.grid;
+        let colours = |shells: fn(&Scales) -> &[f64]| {
+            let colour = |scales: &Scales| {
+                Filter::new(grid, |mode| {
+                    scales.deviation
+                        * (grid.points() as f64 * Scales::of(shells(scales), mode)).sqrt()
+                })
+            };
+            model.scales.iter().map(colour).collect()
+        };
+        Ok(Self::Sampled {
+            climate: colours(|scales| &scales.power),
+            forecast_error: colours(|scales| &scales.forecast_error),
+            members: None,
+        })
+    }
+
+    /// The members of the frame before, if they are kept.
+    pub fn kept(&mut self) -> Option<&mut Option<States>> {
+        match self {
+            Self::Sampled { members, .. } => Some(members),
+            Self::Mapped { .. } => None,
+        }
+    }
+
+    pub fn forecast_members(
+        &mut self,
+        forecaster: &mut dyn Forecaster,
+        span: Range<Time>,
+    ) -> whorls_core::Result<()> {
+        let members = self.kept().and_then(Option::as_mut);
+        members.map_or(Ok(()), |members| forecaster.advance(members, span))
+    }
+}
+
+impl LearnedAnalysis {
+    /// The estimate whose `mean` is the latest analysis.
+    pub(crate) fn describe(&mut self, latest: &Latest, mean: Array3<f32>) -> Result<Estimate<Ix3>> {
+        let deviation = match &self.uncertainty {
+            Uncertainty::Sampled { .. } => None,
+            Uncertainty::Mapped { linear, whole, .. } => {
+                let errors = if latest.corrected || latest.continued {
+                    whole
+                } else {
+                    linear
+                };
+                errors
+                    .as_ref()
+                    .map(|errors| errors.deviation(&self.predictors(latest, &mean)))
+            }
+        };
+        let members = match (self.sampling.members, &deviation) {
+            (0, _) => Vec::new(),
+            (_, Some(deviation)) => {
+                let patterns = self.unit_errors(latest)?.into_iter();
+                patterns
+                    .map(|pattern| pattern * deviation + &mean)
+                    .collect()
+            }
+            _ if latest.corrected => self
+                .departures(latest)?
+                .into_iter()
+                .map(|departure| departure + &mean)
+                .collect(),
+            _ => self.perturbed(latest)?,
+        };
+        if let Some(kept) = self
+            .uncertainty
+            .kept()
+            .filter(|_| self.imposes && !members.is_empty())
+        {
+            let views: Vec<_> = members.iter().map(|frame| frame.view()).collect();
+            *kept = ndarray::stack(Axis(0), &views).ok();
+        }
+        Ok(Estimate {
+            mean,
+            members,
+            deviation,
+            misfit: latest.misfit,
+        })
+    }
+
+    fn stream(&self, member: usize) -> Stream {
+        self.sampling.stream(self.cycles - 1, member)
+    }
+
+    /// The corrector's draws, less the mean, in the data's units.
+    fn departures(&mut self, latest: &Latest) -> Result<Vec<Array3<f32>>> {
+        let Some(network) = &mut self.network else {
+            return Ok(Vec::new());
+        };
+        let drawn = download4(&network.draw(self.sampling, self.cycles - 1, latest.age)?)?;
+        let embedding = &self.linear.embedding;
+        let restore = |embedded| {
+            let mut departure = Array3::zeros(embedding.shape());
+            embedding.add_to(departure.view_mut(), embedded);
+            departure
+        };
+        Ok(drawn.outer_iter().map(restore).collect())
+    }
+
+    /// Errors of unit size everywhere: the patterns of the corrector's draws, or else Gaussian ones.
+    fn unit_errors(&mut self, latest: &Latest) -> Result<Vec<Array3<f32>>> {
+        if let Uncertainty::Mapped {
+            gaussian: Some(draw),
+            ..
+        } = &self.uncertainty
+            && !latest.corrected
+        {
+            return (0..self.sampling.members)
+                .map(|member| Ok(draw(&mut self.stream(member))?))
+                .collect();
+        }
+        let departures = self.departures(latest)?.into_iter();
+        let mut patterns: Vec<_> = departures
+            .map(|departure| self.linear.embedding.in_deviations(departure))
+            .collect();
+        for mut field in patterns
+            .iter_mut()
+            .flat_map(|pattern| pattern.outer_iter_mut())
+        {
+            let variance = self
+                .linear
+                .domain
+                .local_mean(field.pow2().view(), LOCAL_SIZE);
+            field /= &variance.mapv_into(|variance| variance.max(1e-30).sqrt());
+        }
+        Ok(patterns)
+    }
+
+    /// The linear analyses of perturbed backgrounds: the members' forecasts with a forecast's error, or
+    /// at a start the climatology with a field of the flow.
+    fn perturbed(&mut self, latest: &Latest) -> Result<Vec<Array3<f32>>> {
+        let mut streams: Vec<_> = (0..self.sampling.members)
+            .map(|member| self.stream(member))
+            .collect();
+        let Uncertainty::Sampled {
+            climate,
+            forecast_error,
+            members,
+        } = &mut self.uncertainty
+        else {
+            return Ok(Vec::new());
+        };
+        let forecasts = members.as_ref().filter(|_| latest.continued);
+        let colours = if forecasts.is_some() {
+            forecast_error
+        } else {
+            climate
+        };
+        let mut analyses = Vec::new();
+        for (member, stream) in streams.iter_mut().enumerate() {
+            let own = forecasts.map(|forecasts| forecasts.index_axis(Axis(0), member).to_owned());
+            let mut background = own.unwrap_or_else(|| latest.linear.climatology.clone());
+            for (mut field, colour) in background.outer_iter_mut().zip(&mut *colours) {
+                let white = Array2::from_shape_simple_fn(field.dim(), || stream.normal() as f32);
+                field += &colour.apply(white.view())?;
+            }
+            let update =
+                self.linear
+                    .analyse(Some(background), latest.time, &latest.observations)?;
+            analyses.push(self.linear.analysis(&update)?);
+        }
+        Ok(analyses)
+    }
+}

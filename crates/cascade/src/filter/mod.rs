@@ -1,0 +1,230 @@
+//! The streaming filter of a trained model.
+
+mod published;
+mod scheme;
+mod snapshot;
+
+use ndarray::{ArrayView2, ArrayView3, ArrayView4, Axis, Ix3};
+use whorls_core::{
+    Assimilator, Error, Estimate, Filter, Forecaster, Instrument, Observations, Persistence,
+    Sampling, Time,
+};
+use whorls_nn::Backend;
+use whorls_spectral::Seed;
+
+use self::published::Published;
+pub(crate) use self::scheme::{SavedScheme, Scheme, member_groups};
+pub use self::snapshot::Snapshot;
+use crate::analysis::LearnedAnalysis;
+use crate::{CascadeError, LearnedForecaster, Model, Networks, OnMisfit, Result};
+
+/// The most frames from one cycle to the next. After so many a filter may as well start again.
+const MAX_INTERVAL: Time = 10_000;
+
+/// The filter of a [`Model`]: a forecast, a linear analysis, and then a correction of each band of
+/// scales, from the coarsest to the finest.
+///
+/// The default model feeds back its posterior mean, and draws members around it, so asking for them
+/// leaves the mean as it is. It never diverges: a frame whose forecast fails gets the linear analysis.
+/// It also watches its innovations, and reports a [`Misfit`](whorls_core::Misfit) with its estimate.
+///
+/// In the published method each member is a filter of its own; the mean is their average, or one
+/// such filter if there are no members.
+pub struct Cascade {
+    pub(crate) filter: Filter<Box<dyn Forecaster + Send>, Box<dyn Scheme>>,
+    /// The filters of the further trajectories of a batch.
+    others: Vec<Self>,
+    /// Those that the model was trained for, one for each channel.
+    instruments: Vec<Instrument>,
+    model: Model,
+    sampling: Sampling,
+    on_misfit: OnMisfit,
+    backend: Backend,
+}
+
+/// Stands in for a forecaster of the user's own, until that is given.
+struct Absent;
+
+impl Forecaster for Absent {
+    fn forecast(&mut self, _: ArrayView2<f32>) -> whorls_core::Result<ndarray::Array2<f32>> {
+        let remedy = "this model was trained with a forecaster of your own; give it to `Cascade::with_forecaster`";
+        Err(CascadeError::Unsupported(remedy).into())
+    }
+}
+
+impl Cascade {
+    /// A filter on the CPU, without members.
+    pub fn new(model: &Model) -> Result<Self> {
+        Self::on(model, &Backend::cpu())
+    }
+
+    /// A filter on `backend`, without members.
+    pub fn on(model: &Model, backend: &Backend) -> Result<Self> {
+        Self::drawing(model, backend, Sampling::new(0, Seed::new(0)))
+    }
+
+    /// A filter on `backend` that also draws members.
+    pub fn drawing(model: &Model, backend: &Backend, sampling: Sampling) -> Result<Self> {
+        let forecaster: Box<dyn Forecaster + Send> = match &model.config.networks {
+            _ if model.needs_own_forecaster() => Box::new(Absent),
+            Networks::Bands(_) => Box::new(LearnedForecaster::new(model, backend)?),
+            Networks::Paper(_) | Networks::Edsr(_) => Box::new(Persistence),
+        };
+        let prior = model.embedding().level().insert_axis(Axis(0));
+        let mut filter = Filter::new(forecaster, scheme(model, backend, sampling)?, prior);
+        filter.trajectory = sampling.first_trajectory;
+        Ok(Self {
+            filter,
+            others: Vec::new(),
+            instruments: model.instruments()?,
+            model: model.clone(),
+            sampling,
+            on_misfit: OnMisfit::default(),
+            backend: backend.clone(),
+        })
+    }
+
+    /// A filter that also draws members, and has seen nothing.
+    pub fn with_sampling(self, sampling: Sampling) -> Result<Self> {
+        let mut fresh = Self::drawing(&self.model, &self.backend, sampling)?;
+        fresh.filter.forecaster = self.filter.forecaster;
+        Ok(fresh.on_misfit(self.on_misfit))
+    }
+
+    /// The same filter with your own `forecaster`, which the model should have been
+    /// [trained with](crate::Training::forecaster).
+    #[must_use]
+    pub fn with_forecaster(mut self, forecaster: impl Forecaster + Send + 'static) -> Self {
+        self.filter.forecaster = Box::new(forecaster);
+        self
+    }
+
+    /// A filter that does this about a severe misfit.
+    #[must_use]
+    pub fn on_misfit(mut self, on_misfit: OnMisfit) -> Self {
+        self.filter.analysis.set_on_misfit(on_misfit);
+        let others = self
+            .others
+            .into_iter()
+            .map(|other| other.on_misfit(on_misfit));
+        Self {
+            on_misfit,
+            others: others.collect(),
+            ..self
+        }
+    }
+
+    /// The estimate at `time`, from any `observations` of that time. There may be none.
+    ///
+    /// Times count frames from the first of the training data, which sets the phase of its daily and
+    /// yearly cycles.
+    pub fn cycle(&mut self, time: Time, observations: &[Observations]) -> Result<Estimate<Ix3>> {
+        if let Some(latest) = self.filter.time {
+            Error::check(
+                "the number of frames since the latest estimate",
+                time.saturating_sub(latest),
+                1..=MAX_INTERVAL,
+            )?;
+        }
+        // The frames between are cycled too, since each analysis remembers the one before.
+        for skipped in self
+            .filter
+            .time
+            .map_or(time, |latest| latest.saturating_add(1))..time
+        {
+            self.cycle(skipped, &[])?;
+        }
+        let update = self.filter.cycle(time, observations)?;
+        let mut estimate = self.filter.analysis.estimate(update.states)?;
+        let fields = [&mut estimate.mean]
+            .into_iter()
+            .chain(&mut estimate.members);
+        for frame in fields.chain(&mut estimate.deviation) {
+            self.model.domain.fill_land(frame, f32::NAN);
+        }
+        Ok(estimate)
+    }
+
+    /// The time of the latest estimate, if there has been one.
+    pub fn time(&self) -> Option<Time> {
+        self.filter.time
+    }
+
+    /// The next cycle, from an observation `[channel, y, x]` of the kind that the model was trained for.
+    pub fn assimilate_channels(&mut self, observation: ArrayView3<f32>) -> Result<Estimate<Ix3>> {
+        Error::check_channels(observation.dim().0, self.instruments.len())?;
+        let config = &self.model.config;
+        let values = config
+            .sensing
+            .gather(observation, [config.grid, config.observation_grid()?])?;
+        let channels = self.instruments.iter().zip(values.outer_iter());
+        let observations: Vec<_> = channels
+            .map(|(instrument, values)| instrument.reading(values.to_owned()))
+            .collect();
+        self.cycle(self.filter.next_time(), &observations)
+    }
+
+    /// The same for several trajectories, from observations `[trajectory, channel, y, x]`.
+    pub fn assimilate_batch(
+        &mut self,
+        observations: ArrayView4<f32>,
+    ) -> Result<Vec<Estimate<Ix3>>> {
+        let count = observations.dim().0;
+        if self.filter.cycles == 0 {
+            self.follow(count)?;
+        }
+        Error::check(
+            "the number of trajectories",
+            count,
+            self.others.len() + 1..=self.others.len() + 1,
+        )?;
+        let mut estimates = vec![self.assimilate_channels(observations.index_axis(Axis(0), 0))?];
+        for (other, observation) in self
+            .others
+            .iter_mut()
+            .zip(observations.outer_iter().skip(1))
+        {
+            estimates.push(other.assimilate_channels(observation)?);
+        }
+        Ok(estimates)
+    }
+
+    /// Makes it follow so many `trajectories`.
+    fn follow(&mut self, trajectories: usize) -> Result<()> {
+        Error::check("the number of trajectories", trajectories, 1..=4096)?;
+        let other = |row| {
+            let first_trajectory = self.sampling.first_trajectory.wrapping_add(row);
+            let sampling = Sampling {
+                first_trajectory,
+                ..self.sampling
+            };
+            Ok(Self::drawing(&self.model, &self.backend, sampling)?.on_misfit(self.on_misfit))
+        };
+        self.others = (1..trajectories as u64).map(other).collect::<Result<_>>()?;
+        Ok(())
+    }
+}
+
+fn scheme(model: &Model, backend: &Backend, sampling: Sampling) -> Result<Box<dyn Scheme>> {
+    Error::check(
+        "the number of members",
+        sampling.members,
+        0..=Sampling::MAX_MEMBERS,
+    )?;
+    Ok(match &model.config.networks {
+        Networks::Bands(networks) => {
+            Box::new(LearnedAnalysis::new(model, networks, backend, sampling)?)
+        }
+        Networks::Paper(networks) => {
+            Box::new(Published::refinement(model, networks, backend, sampling)?)
+        }
+        Networks::Edsr(network) => Box::new(Published::edsr(model, network, backend, sampling)?),
+    })
+}
+
+impl Assimilator for Cascade {
+    fn assimilate(&mut self, observation: ArrayView2<f32>) -> whorls_core::Result<Estimate> {
+        self.assimilate_channels(observation.insert_axis(Axis(0)))?
+            .into_only_channel()
+    }
+}

@@ -1,0 +1,169 @@
+//! The state of a filter, to be continued when later observations arrive.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use whorls_core::{Sampling, Time};
+use whorls_io::Archive;
+use whorls_kalman::interpolation::SavedWindow;
+use whorls_nn::format::{get, load, put, put_group, stamped, take_group};
+
+use super::{Cascade, SavedScheme};
+use crate::monitor::Statistics;
+use crate::{CascadeError, Result};
+
+/// All that a [`Cascade`] knows of one trajectory.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Snapshot {
+    record: Record,
+    arrays: whorls_nn::Arrays,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Record {
+    model: u64,
+    sampling: Sampling,
+    frame: u64,
+    #[serde(rename = "signs")]
+    statistics: Statistics,
+    /// That of the latest frame. Version 1 counted from the first.
+    #[serde(default)]
+    time: Option<Time>,
+    #[serde(default)]
+    age: Option<usize>,
+    #[serde(default)]
+    window: SavedWindow,
+}
+
+impl Snapshot {
+    const KIND: &str = "filter state";
+
+    /// The number of frames that the filter has seen.
+    pub fn frames(&self) -> u64 {
+        self.record.frame
+    }
+
+    /// The time of the latest of them.
+    pub fn time(&self) -> Time {
+        self.record
+            .time
+            .unwrap_or((self.record.frame as Time).wrapping_sub(1))
+    }
+
+    /// Writes `snapshots` as one file. A failed write leaves an earlier file whole.
+    pub fn save(snapshots: &[Self], path: impl AsRef<Path>) -> Result<()> {
+        Ok(Self::pack(snapshots)?.save(path)?)
+    }
+
+    /// Reads what [`Self::save`] wrote.
+    pub fn load(path: impl AsRef<Path>) -> Result<Vec<Self>> {
+        Self::unpack(Archive::load(&path)?, &path.as_ref().to_string_lossy())
+    }
+
+    /// The bytes of a file of this one snapshot.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        Ok(Self::pack(std::slice::from_ref(self))?.to_bytes()?)
+    }
+
+    /// Reads the bytes of a file.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Vec<Self>> {
+        Self::unpack(Archive::from_bytes(bytes, Self::KIND)?, Self::KIND)
+    }
+
+    fn pack(snapshots: &[Self]) -> Result<Archive> {
+        let mut archive = stamped(Self::KIND)?;
+        let records: Vec<_> = snapshots.iter().map(|snapshot| &snapshot.record).collect();
+        put(&mut archive, "trajectories", &records)?;
+        for (index, snapshot) in snapshots.iter().enumerate() {
+            put_group(&mut archive, &index.to_string(), &snapshot.arrays);
+        }
+        Ok(archive)
+    }
+
+    fn unpack(archive: Archive, name: &str) -> Result<Vec<Self>> {
+        Ok(load(archive, name, Self::KIND, |archive| {
+            let records: Vec<Record> = get(archive, "trajectories")?;
+            whorls_core::Error::check(
+                "the number of trajectories",
+                records.len(),
+                1..=archive.tensors.len(),
+            )?;
+            let snapshots = records.into_iter().enumerate().map(|(index, record)| Self {
+                record,
+                arrays: take_group(archive, &index.to_string()),
+            });
+            Ok(snapshots.collect())
+        })?)
+    }
+}
+
+impl Cascade {
+    /// The state of each trajectory. There are none before the first cycle.
+    pub fn snapshots(&self) -> Result<Vec<Snapshot>> {
+        let model = self.model.fingerprint()?;
+        let snapshot = |Self {
+                            filter, sampling, ..
+                        }: &Self| {
+            let SavedScheme {
+                arrays,
+                statistics,
+                window,
+                age,
+            } = filter.analysis.save(&filter.states)?;
+            let record = Record {
+                model,
+                sampling: *sampling,
+                frame: filter.cycles,
+                time: filter.time,
+                statistics,
+                age,
+                window,
+            };
+            Ok(Snapshot { record, arrays })
+        };
+        let started = [self]
+            .into_iter()
+            .chain(&self.others)
+            .filter(|each| each.filter.cycles > 0);
+        started.map(snapshot).collect()
+    }
+
+    /// The filter that `snapshots` were taken of. It must have their model and their sampling, and
+    /// then gives what it would have given without the stop.
+    pub fn resume(mut self, snapshots: &[Snapshot]) -> Result<Self> {
+        self.follow(snapshots.len())?;
+        self.restore(&snapshots[0])?;
+        for (other, snapshot) in self.others.iter_mut().zip(&snapshots[1..]) {
+            other.restore(snapshot)?;
+        }
+        Ok(self)
+    }
+
+    fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
+        let refuse = |reason: &str| Err(CascadeError::OtherState(reason.into()));
+        let record = &snapshot.record;
+        let Sampling { members, seed, .. } = record.sampling;
+        if record.model != self.model.fingerprint()? {
+            return refuse("is that of another model");
+        } else if (members, seed) != (self.sampling.members, self.sampling.seed) {
+            return refuse(&format!(
+                "has {members} members and {seed:?}; continue with the same"
+            ));
+        } else if record.sampling != self.sampling {
+            return refuse("is not that of these trajectories");
+        }
+        let saved = SavedScheme {
+            arrays: snapshot.arrays.clone(),
+            statistics: record.statistics.clone(),
+            window: record.window.clone(),
+            age: record.age,
+        };
+        let filter = &mut self.filter;
+        filter
+            .analysis
+            .restore(&saved, record.frame, &mut filter.states, &self.backend)?;
+        (filter.cycles, filter.time) = (record.frame, Some(snapshot.time()));
+        Ok(())
+    }
+}

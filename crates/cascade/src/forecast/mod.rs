@@ -1,0 +1,103 @@
+//! The learned forecasters.
+
+mod closure;
+mod dynamics;
+
+use std::ops::Range;
+
+use ndarray::{Array2, Array3, ArrayView2, Axis};
+use whorls_core::{Error, Forecaster, States, Time};
+use whorls_kalman::ensemble::TrainedModel;
+use whorls_nn::candle::Tensor;
+use whorls_nn::ops::Fourier;
+use whorls_nn::{Backend, Replay};
+use whorls_papers::{Fno, PaperNetworks};
+use whorls_spectral::Grid;
+
+pub(crate) use self::closure::Closure;
+pub(crate) use self::dynamics::Dynamics;
+use crate::embedding::{Embedding, upload_all};
+use crate::{CascadeError, Model, Networks, Result};
+
+/// The learned dynamics of a [`Model`], on their own. On land the forecast is the data's mean.
+pub struct LearnedForecaster {
+    /// Steps embedded fields by one frame.
+    step: Replay,
+    embedding: Embedding,
+    /// The mean of each channel, as a frame.
+    level: Array3<f32>,
+    backend: Backend,
+}
+
+impl LearnedForecaster {
+    /// The forecaster of `model`, on `backend`. It is persistence if training found nothing better.
+    pub fn new(model: &Model, backend: &Backend) -> Result<Self> {
+        let embedding = model.embedding();
+        let fourier = Fourier::new(embedding.grid);
+        let step = match &model.config.networks {
+            Networks::Bands(networks) => {
+                let dynamics = Dynamics::new(model, networks, backend)?;
+                Replay::new(backend, move |fields: &[Tensor]| {
+                    let next = dynamics.forecast(&fourier.forward(&fields[0])?)?;
+                    Ok(vec![fourier.inverse(&next)?])
+                })
+            }
+            Networks::Paper(PaperNetworks {
+                forecaster: Some(config),
+                ..
+            }) => {
+                let fno =
+                    model.build("forecaster", backend, |builder| Fno::new(builder, config))?;
+                Replay::new(backend, move |fields: &[Tensor]| {
+                    Ok(vec![fno.forward(&fields[0], &fourier)?])
+                })
+            }
+            _ => return Err(CascadeError::Unsupported("this model has no forecaster")),
+        };
+        Ok(Self {
+            step,
+            level: embedding.level(),
+            embedding,
+            backend: backend.clone(),
+        })
+    }
+
+    fn stepped(&mut self, states: &States, frames: Range<Time>) -> Result<States> {
+        Error::check_shape("a state", &states.shape()[1..], self.level.shape())?;
+        let embed = |state| self.embedding.embed(state, self.level.view());
+        let embedded: Vec<_> = states.outer_iter().map(embed).collect();
+        let mut fields = vec![upload_all(&embedded, &self.backend)?];
+        for _ in frames {
+            fields = self.step.run(&fields)?;
+        }
+        Ok(self.embedding.restore(&fields[0], self.level.view())?)
+    }
+}
+
+impl Forecaster for LearnedForecaster {
+    fn forecast(&mut self, field: ArrayView2<f32>) -> whorls_core::Result<Array2<f32>> {
+        let states = field.insert_axis(Axis(0)).insert_axis(Axis(0)).to_owned();
+        Ok(self
+            .stepped(&states, 0..1)?
+            .remove_axis(Axis(0))
+            .remove_axis(Axis(0)))
+    }
+
+    fn advance(&mut self, states: &mut States, span: Range<Time>) -> whorls_core::Result<()> {
+        *states = self.stepped(states, span)?;
+        Ok(())
+    }
+}
+
+impl TrainedModel for Model {
+    type Backend = Backend;
+    type Forecaster = LearnedForecaster;
+
+    fn forecaster(&self, backend: &Backend) -> whorls_core::Result<LearnedForecaster> {
+        Ok(LearnedForecaster::new(self, backend)?)
+    }
+
+    fn fields(&self) -> (Grid, f64) {
+        (self.config.grid, self.scales[0].deviation)
+    }
+}

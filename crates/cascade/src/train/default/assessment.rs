@@ -1,0 +1,235 @@
+//! Running the finished filter over the data, to learn its errors and its innovations.
+
+use std::sync::Arc;
+
+use nalgebra::Vector3;
+use ndarray::Array3;
+use whorls_kalman::interpolation::{self, ErrorModel};
+use whorls_nn::Stretch;
+
+use super::experiment::{Cycle, pooled};
+use super::{Experiment, Folds, Score};
+use crate::analysis::Calibrated;
+use crate::embedding::upload_all;
+use crate::monitor::{Statistics, Trial};
+use crate::train::{HeldOut, Run};
+use crate::{Assessment, Calibration, Model, Result};
+
+/// The most runs from a cold start, and the most frames in each. A short training gets fewer, so
+/// that this takes a small part of its time.
+const RUNS: usize = 8;
+const FRAMES: usize = 100;
+const STEPS_A_FRAME: u64 = 2;
+/// The part of the whole effort that these runs of an interpolating filter may take.
+const SHARE: f64 = 0.08;
+/// The most grid values in the frames that an error model is fitted to.
+const MAX_VALUES: f64 = 2e6;
+
+/// What an interpolating filter did on every fold.
+pub(super) struct Runs {
+    pub score: Score,
+    errors: ErrorModel,
+    /// Some of its errors, embedded.
+    pub samples: Vec<Array3<f32>>,
+    /// Those of its monitor, after each frame.
+    statistics: Vec<Statistics>,
+}
+
+impl Runs {
+    pub fn of(experiment: &Experiment, folds: &Folds, model: &Model) -> Result<Self> {
+        let most = (MAX_VALUES / experiment.frame_size()) as usize;
+        let frames = experiment.frames_within(SHARE, model).min(most);
+        let mut runs = folds.runs(frames.clamp(8, RUNS * FRAMES), 2 * FRAMES);
+        runs.retain(|(fold, _)| *fold != folds.last());
+        let scored = runs.len();
+        runs.extend(
+            experiment
+                .validation_runs(model)
+                .into_iter()
+                .map(|run| (folds.last(), run)),
+        );
+        let visit = |cycle: Cycle| {
+            let mut mean = cycle.estimate.mean.clone();
+            mean.zip_mut_with(cycle.truth, |x, &land| {
+                *x = if x.is_nan() { land } else { *x }
+            });
+            let analysis = &*cycle.analysis;
+            let trial = analysis.latest.as_ref().map(|latest| interpolation::Trial {
+                predictors: analysis.predictors(latest, &mean),
+                error: mean - cycle.truth,
+            });
+            Ok((
+                pooled(&cycle.errors),
+                trial,
+                analysis
+                    .monitor
+                    .as_ref()
+                    .map(|monitor| monitor.statistics.clone()),
+            ))
+        };
+        let run = |(fold, stretch): &(usize, Stretch)| {
+            experiment.run(&folds.model(model, *fold), stretch, 0, visit)
+        };
+        let runs = experiment.each(&runs, run)?;
+        let errors: Vec<_> = runs[scored..]
+            .iter()
+            .map(|run| run.iter().map(|frame| frame.0).collect())
+            .collect();
+        let (trials, statistics): (Vec<_>, Vec<_>) = runs
+            .into_iter()
+            .flatten()
+            .map(|frame| (frame.1, frame.2))
+            .unzip();
+        let trials: Vec<_> = trials.into_iter().flatten().collect();
+        let embedding = &experiment.data.embedding;
+        let zero = Array3::zeros(embedding.shape());
+        let embed = |trial: &interpolation::Trial| embedding.embed(trial.error.view(), zero.view());
+        Ok(Self {
+            score: Score(errors),
+            errors: ErrorModel::fit(&model.domain, &trials)?,
+            samples: trials.iter().take(most.max(1)).map(embed).collect(),
+            statistics: statistics.into_iter().flatten().collect(),
+        })
+    }
+}
+
+/// Gives an interpolating model the sizes of its errors, and the ranges of its monitor.
+pub(super) fn assess_interpolated(
+    run: &mut Run,
+    experiment: &Experiment,
+    folds: &Folds,
+    linear: Runs,
+) -> Result<()> {
+    let model = &mut run.model;
+    let is_learned = model.has_corrector() || model.makes_forecasts();
+    let learned = is_learned
+        .then(|| Runs::of(experiment, folds, model))
+        .transpose()?;
+    if let Some(learned) = learned.as_ref().filter(|_| model.makes_forecasts()) {
+        let mut assessment = Assessment::empty(model.channels());
+        learned
+            .statistics
+            .iter()
+            .for_each(|statistics| assessment.widen(statistics));
+        assessment.relative_error = learned.score.later() / linear.score.later();
+        assessment.calibration = vec![Calibration::default(); model.channels()];
+        model.assessment = Some(assessment);
+    }
+    if let Some(statistics) = &mut model.statistics {
+        statistics.linear_errors = Some(Arc::new(linear.errors));
+        statistics.errors = learned.map(|learned| Arc::new(learned.errors));
+    }
+    Ok(())
+}
+
+/// One frame of a filter with a diagonal gain.
+struct Frame {
+    /// The RMSE of the filter, and of the linear analysis of the climatology.
+    error: f64,
+    linear: f64,
+    statistics: Option<Statistics>,
+    /// One for each channel.
+    trials: Vec<Trial>,
+}
+
+/// Gives a model with a diagonal gain, which has had so many `steps`, the calibration of its members
+/// and the ranges of its monitor.
+pub(super) fn assess_diagonal(
+    run: &mut Run,
+    experiment: &Experiment,
+    folds: &Folds,
+    steps: u64,
+) -> Result<()> {
+    let (model, split) = (&run.model, experiment.data.split());
+    let allowance = (steps / STEPS_A_FRAME).clamp(2, (RUNS * FRAMES) as u64) as usize;
+    let count = (allowance / 20).clamp(1, RUNS / 2).max(allowance / FRAMES);
+    let stretches = split.validation.iter().chain(&split.training).take(count);
+    let shortened = stretches.map(|Stretch { trajectory, times }| Stretch {
+        trajectory: *trajectory,
+        times: times.start..times.end.min(times.start + allowance / count),
+    });
+    let visit = |cycle: Cycle| {
+        let linear = cycle
+            .analysis
+            .linear
+            .analyse(None, cycle.time, cycle.observations)?;
+        let linear = cycle.analysis.linear.analysis(&linear)?;
+        Ok(Frame {
+            error: pooled(&cycle.errors),
+            linear: pooled(&experiment.data.errors(linear.view(), cycle.truth.view())),
+            statistics: cycle
+                .analysis
+                .monitor
+                .as_ref()
+                .map(|monitor| monitor.statistics.clone()),
+            trials: trials(experiment, &cycle)?,
+        })
+    };
+    let runs = experiment.each(&shortened.collect::<Vec<_>>(), |stretch| {
+        experiment.run(model, stretch, 2, visit)
+    })?;
+
+    let held_out = || {
+        runs.iter()
+            .take(folds.stretches[folds.last()].len())
+            .flatten()
+    };
+    let mean = |error: fn(&Frame) -> f64| {
+        held_out().map(error).sum::<f64>() / held_out().count() as f64 * experiment.data.unit()
+    };
+    let held_out = HeldOut {
+        frames: held_out().count(),
+        linear: mean(|frame| frame.linear),
+        forecast: None,
+        corrected: mean(|frame| frame.error),
+    };
+    let mut assessment = Assessment::empty(model.channels());
+    assessment.relative_error = (held_out.corrected / held_out.linear).min(1e6);
+    let mut trials: Vec<Vec<Trial>> = (0..model.channels()).map(|_| Vec::new()).collect();
+    for frame in runs.into_iter().flatten() {
+        frame
+            .statistics
+            .iter()
+            .for_each(|statistics| assessment.widen(statistics));
+        trials
+            .iter_mut()
+            .zip(frame.trials)
+            .for_each(|(trials, trial)| trials.push(trial));
+    }
+    assessment.calibration = trials
+        .iter()
+        .map(|trials| Calibration::fit(trials))
+        .collect();
+    (run.model.assessment, run.held_out) = (Some(assessment), Some(held_out));
+    Ok(())
+}
+
+/// What the two members of `cycle` show of each channel.
+fn trials(experiment: &Experiment, cycle: &Cycle) -> Result<Vec<Trial>> {
+    let (data, mean) = (experiment.data, &cycle.estimate.mean);
+    let (Some(network), [a, b]) = (&cycle.analysis.network, &cycle.estimate.members[..]) else {
+        return Ok(Vec::new());
+    };
+    let conditioning = &network.conditioning;
+    let first = upload_all([&data.embedding.embed(a.view(), mean.view())], data.backend)?;
+    let correction = conditioning.correction(&network.memory)?;
+    let predictors = Calibrated::predictors(
+        conditioning,
+        &conditioning.fine.forward(&first)?,
+        &correction,
+    )?;
+    let predictors = whorls_nn::values::<f32>(&predictors)?;
+    let apart = data.errors(a.view(), b.view());
+    let together = data.errors((a + b - mean).view(), mean.view());
+    let trials = predictors
+        .chunks(3)
+        .enumerate()
+        .map(|(channel, predictors)| Trial {
+            age: cycle.age,
+            predictors: Vector3::from_iterator(predictors.iter().map(|&x| f64::from(x))),
+            error: cycle.errors[channel].powi(2),
+            spread: apart[channel].powi(2) / 2.0,
+            bias: (together[channel].powi(2) - apart[channel].powi(2)) / 4.0,
+        });
+    Ok(trials.collect())
+}

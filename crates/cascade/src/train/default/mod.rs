@@ -1,0 +1,250 @@
+//! Training the default model. Each part is fitted in turn, and kept if it wins on held-out frames:
+//! the linear analysis, the forecaster, and the corrector.
+
+mod assessment;
+mod closed_loop;
+mod episode;
+mod experiment;
+mod folds;
+mod forcing;
+mod forecast_errors;
+mod forecaster;
+mod linear;
+mod one_step;
+mod perturbation;
+mod score;
+
+use ndarray::Array3;
+use whorls_core::{Domain, Error};
+use whorls_kalman::interpolation::{Cycles, Weights};
+use whorls_nn::{Budget, Symmetry, UnetConfig};
+
+use self::closed_loop::ClosedLoop;
+use self::experiment::Experiment;
+use self::folds::Folds;
+use self::one_step::Skill;
+use self::score::Score;
+use super::{HeldOut, Preset, Run, Training};
+use crate::forecast::Dynamics;
+use crate::{BandNetworks, InterpolationConfig, Model, Networks, Result};
+
+/// The most points of the coarse grid, which sets the cost of the corrector.
+const COARSE_POINTS: usize = 48 * 48;
+/// The part of a budget in minutes that is set aside for the linear analysis, and its most minutes.
+const LINEAR_SHARE: f64 = 0.3;
+const LINEAR_MINUTES: f64 = 3.0;
+/// A forecast whose analyses have up to this many times the error of the climatology's is still worth
+/// correcting: its errors are of a kind that the corrector removes better.
+const PROMISING: f64 = 1.1;
+
+/// The networks before any forecaster is chosen.
+pub(super) fn untrained(corrector: &UnetConfig, sampler_steps: usize) -> BandNetworks {
+    BandNetworks {
+        forecaster: None,
+        closure: None,
+        corrector: corrector.clone(),
+        sampler_steps,
+    }
+}
+
+/// The grids of an interpolating model on `domain`, before anything is fitted.
+pub(super) fn interpolation(domain: &Domain, observed: [usize; 2]) -> Result<InterpolationConfig> {
+    let shape = domain.shape();
+    let coarser = |ratio: usize, shape: [usize; 2]| shape.map(|n| n.div_ceil(ratio).max(n.min(2)));
+    let mut ratios = (2..).map(|octaves| 1 << octaves);
+    let ratio = ratios
+        .find(|&ratio| coarser(ratio, shape).iter().product::<usize>() <= COARSE_POINTS)
+        .unwrap_or(4);
+    // The U-Net halves the first level twice.
+    let network_grid = domain.embedding(|_| ratio, 2 * ratio)?;
+    let is_coarse = (0..2).all(|axis| shape[axis] == 1 || 2 * observed[axis] <= shape[axis]);
+    let is_own =
+        network_grid.shape() == shape && is_coarse && observed[0] * observed[1] <= COARSE_POINTS;
+    Ok(InterpolationConfig {
+        axes: domain.axes(),
+        network_grid,
+        coarse: if is_own {
+            observed
+        } else {
+            coarser(ratio, network_grid.shape())
+        },
+        cycles: Cycles::default(),
+        anomalies: Weights::default(),
+        forecast_errors: None,
+        own_forecaster: false,
+        corrected: false,
+    })
+}
+
+/// Trains the run's model, or trains it further if it has been trained before.
+pub(super) fn train(run: &mut Run, training: &Training) -> Result<()> {
+    let Networks::Bands(mut networks) = run.model.config.networks.clone() else {
+        return Ok(());
+    };
+    let mut experiment = Experiment::new(run.data, &run.model, training)?;
+    let mut folds = Folds::new(run.data, &run.model);
+    let mut linear = None;
+    if run.model.config.interpolation.is_some() {
+        if let Budget::Minutes(minutes) = run.budget {
+            run.budget = Budget::Minutes(minutes - LINEAR_MINUTES.min(LINEAR_SHARE * minutes));
+        }
+        experiment.analysis_cost = linear::fit(&experiment, &mut folds, &mut run.model)?;
+        dbg_time("linear fit");
+        linear = Some(assessment::Runs::of(
+            &experiment,
+            &folds,
+            &run.model.linear()?,
+        )?);
+        dbg_time("linear runs");
+    }
+
+    let analysis_errors = linear.as_ref().map_or(&[][..], |linear| &linear.samples);
+    let share = train_forecaster(run, training, &mut networks, analysis_errors)?;
+    run.model.config.networks = Networks::Bands(networks.clone());
+    dbg_time("forecaster");
+    let mut cycled = None;
+    if let Some(linear) = &linear {
+        let is_own = training.forecaster.is_some();
+        if is_own || networks.forecaster.is_some() || networks.closure.is_some() {
+            forecast_errors::fit(&experiment, &folds, &mut run.model, is_own)?;
+            cycled = Some(experiment.validate(&folds.held_out(&run.model))?);
+            dbg_time(&format!(
+                "cycled {:.3?} linear {:.3?}",
+                cycled, linear.score
+            ));
+        }
+        if !cycled
+            .as_ref()
+            .is_some_and(|cycled| cycled.later() < PROMISING * linear.score.later())
+        {
+            drop_forecaster(&mut run.model, &mut networks);
+        }
+    }
+
+    let steps = train_corrector(run, &experiment, &folds, &networks, share)?;
+    dbg_time("corrector");
+    let Some(linear) = linear else {
+        return assessment::assess_diagonal(run, &experiment, &folds, steps);
+    };
+    let corrected = experiment.validate(&folds.held_out(&run.model))?;
+    let uncorrected = cycled.as_ref().filter(|_| run.model.makes_forecasts());
+    let best = uncorrected.filter(|cycled| cycled.beats(&linear.score));
+    if !corrected.beats(best.unwrap_or(&linear.score)) {
+        set_corrected(&mut run.model, false);
+        run.model.weights.remove("corrector");
+        if best.is_none() {
+            drop_forecaster(&mut run.model, &mut networks);
+        }
+    }
+    let error = |score: &Score| score.beside(&linear.score) * run.data.unit();
+    run.held_out = Some(HeldOut {
+        frames: linear.score.frames(),
+        linear: error(&linear.score),
+        forecast: cycled.as_ref().map(error),
+        corrected: error(&corrected),
+    });
+    assessment::assess_interpolated(run, &experiment, &folds, linear)?;
+    dbg_time("assessed");
+    Ok(())
+}
+
+fn dbg_time(what: &str) {
+    static START: std::sync::LazyLock<std::time::Instant> =
+        std::sync::LazyLock::new(std::time::Instant::now);
+    if std::env::var_os("TUNE").is_some() {
+        eprintln!("[{:.1}] {what}", START.elapsed().as_secs_f64());
+    }
+} // DEBUG
+
+/// Trains a forecaster, unless there is one. Returns the part of the budget that is left.
+fn train_forecaster(
+    run: &mut Run,
+    training: &Training,
+    networks: &mut BandNetworks,
+    analysis_errors: &[Array3<f32>],
+) -> Result<f64> {
+    match (&run.recipe.preset, training.start) {
+        _ if training.forecaster.is_some() => {
+            drop_forecaster(&mut run.model, networks);
+            run.symmetries = vec![Symmetry::default()];
+        }
+        (Preset::Bands { pairs, .. }, None) => {
+            let share = forecaster::train(run, networks, *pairs, analysis_errors)?;
+            let dynamics = Dynamics::new(&run.model, networks, run.data.backend)?;
+            run.symmetries = Skill::new(run.data, &run.model)?.symmetries(&dynamics)?;
+            return Ok(share);
+        }
+        _ => {
+            Error::check("the number of symmetries", run.symmetries.len(), 1..=16)?;
+            if run.model.scales[0].forecast_error.is_empty() {
+                forcing::measure(run, networks)?;
+            }
+        }
+    }
+    Ok(1.0)
+}
+
+/// Makes the climatology the background of every frame.
+fn drop_forecaster(model: &mut Model, networks: &mut BandNetworks) {
+    (networks.forecaster, networks.closure) = (None, None);
+    model.config.networks = Networks::Bands(networks.clone());
+    model.weights.retain(|name, _| name == "corrector");
+    model.static_fields = (!model.domain.is_torus()).then(|| super::unforced(model));
+    if let Some((config, statistics)) = model
+        .config
+        .interpolation
+        .as_mut()
+        .zip(model.statistics.as_mut())
+    {
+        (
+            config.forecast_errors,
+            config.own_forecaster,
+            statistics.forecast_errors,
+        ) = (None, false, None);
+    }
+}
+
+fn set_corrected(model: &mut Model, corrected: bool) {
+    model
+        .config
+        .interpolation
+        .iter_mut()
+        .for_each(|config| config.corrected = corrected);
+}
+
+/// Trains the corrector for `share` of the budget, from those of the model's weights that fit. Returns
+/// the steps of all training so far.
+fn train_corrector(
+    run: &mut Run,
+    experiment: &Experiment,
+    folds: &Folds,
+    networks: &BandNetworks,
+    share: f64,
+) -> Result<u64> {
+    set_corrected(&mut run.model, true);
+    run.model.assessment = None;
+    let (recipe, model, symmetries) = (run.recipe, run.model.clone(), run.symmetries.clone());
+    let start = || {
+        let (objective, parameters) =
+            ClosedLoop::new(experiment, folds, &model, networks, recipe, &symmetries)?;
+        let mut weights = parameters.name(&parameters.flatten()?)?;
+        for (name, earlier) in model.weights.get("corrector").into_iter().flatten() {
+            if let Some(fresh) = weights
+                .get_mut(name)
+                .filter(|fresh| fresh.dim() == earlier.dim())
+            {
+                fresh.assign(earlier);
+            }
+        }
+        parameters.load(&weights, experiment.data.backend)?;
+        Ok((objective, parameters))
+    };
+    let progress = run.stage(("corrector", share, recipe.optimizer), start)?;
+    let earlier = model
+        .provenance
+        .iter()
+        .flat_map(|provenance| provenance.all_stages());
+    Ok(earlier.fold(progress.steps, |steps, stage| {
+        steps.saturating_add(stage.steps)
+    }))
+}

@@ -1,0 +1,14 @@
+//! What a filter is made of, under one name: the traits of [`core`](crate::core), the classical
+//! filters of [`kalman`](crate::kalman), and the learned one of [`cascade`](crate::cascade).
+
+pub use whorls_cascade::{
+    Assessment, Calibration, Cascade, LearnedForecaster, Model, ModelConfig, Networks, OnMisfit,
+    Preset, Recipe, Scales, Snapshot, Training, train,
+};
+pub use whorls_core::{
+    Assimilator, Cause, Domain, Error, Errors, Estimate, Filter, Footprints, Forecaster, Gaps,
+    Instrument, Masks, Misfit, ObservationOperator, Observations, ObservingSystem, Operator,
+    Result, Sampling, Sensing, Sensor, States, Time, Truncation,
+};
+pub use whorls_kalman::{FreeRun, Insertion, Upsampling, ensemble};
+pub use whorls_nn::{Checkpoint, Frames, Report};
