@@ -39,7 +39,7 @@ impl Default for Weights {
             tilt: 0.0,
             memory: 1.0,
             modes: 0.5,
-            localisation: 16.0,
+            localisation: 32.0,
         }
     }
 }
@@ -64,7 +64,8 @@ impl Weights {
 }
 
 /// The sum of a stationary covariance, that of the archive's leading modes, and that of an unknown
-/// offset in each channel. The offset stands for drifts that are longer than the archive.
+/// offset in each channel. The offset stands for drifts that are longer than the archive. Half of
+/// its variance is steady, and half changes as the largest scales do.
 pub struct Covariance {
     weights: Weights,
     stationary: Stationary,
@@ -89,7 +90,7 @@ impl Covariance {
         let kernel = |channel| Kernel::new(domain, &stationary, channel, &weights);
         Ok(Self {
             kernels: (0..moments.sizes.len()).map(kernel).collect(),
-            modes: LocalModes::new(domain, &moments.modes, weights.localisation, weights.modes),
+            modes: LocalModes::new(domain, &moments.modes, &weights),
             sizes: moments.sizes.clone(),
             sea: domain.sea(),
             stationary,
@@ -129,9 +130,20 @@ impl Covariance {
         let mut out = out.map_err(Error::other)?;
         self.stationary.add(v, out.view_mut(), wanted)?;
         for (channel, &size) in self.sizes.iter().enumerate() {
-            let total = (v.index_axis(Axis(1), channel).sum_axis(Axis(0)) * &self.sea).sum();
-            out.index_axis_mut(Axis(1), channel)
-                .scaled_add(size * (size * total), &self.sea);
+            let totals = (&v.index_axis(Axis(1), channel) * &self.sea)
+                .sum_axis(Axis(2))
+                .sum_axis(Axis(1));
+            let memory = self.stationary.rows[channel].memory[0];
+            let times = v.dim().0 - wanted.nrows()..;
+            for (time, mut field) in
+                times.zip(out.index_axis_mut(Axis(1), channel).outer_iter_mut())
+            {
+                let terms = totals
+                    .iter()
+                    .enumerate()
+                    .map(|(other, total)| total * (1.0 + memory.at(time.abs_diff(other))));
+                field.scaled_add(size * (size * terms.sum::<f32>()), &self.sea);
+            }
         }
         Ok(out)
     }

@@ -240,7 +240,7 @@ impl ErrorModel {
                         sum + term
                     }) / half.len() as f32
                 });
-            map = variance_map(domain, &halves);
+            map = variance_map(domain, &halves, 0.0);
         }
         map *= &sea;
         let total = |field: Array2<f32>| f64::from(field.sum());

@@ -1,38 +1,36 @@
 //! The part of `B` that the archive's own patterns give.
 //!
 //! ```text
-//! B(t, s) = Σⱼ φⱼ E Aᵗ⁻ˢ Eᵀ φⱼ        t ≥ s
+//! B(t, s) = Σⱼ φⱼ E κ(t − s) Eᵀ φⱼ
 //! ```
 //!
-//! `E` holds the leading empirical orthogonal functions, each times its deviation, and `A` steps their
-//! coefficients by a frame, as in a linear inverse model (Penland 1989). The windows `φⱼ` overlap, with
+//! `E` holds the leading empirical orthogonal functions, each times its deviation, and each has its own
+//! [`Memory`] `κ`. The windows `φⱼ` overlap, with
 //! `Σ φⱼ² = 1`, which localises the covariance and keeps its diagonal.
 
 use std::f32::consts::FRAC_PI_2;
 
 use nalgebra::{DMatrix, SymmetricEigen};
-use ndarray::linalg::general_mat_mul;
 use ndarray::{Array2, Array3, ArrayView1, ArrayView2, ArrayView3, ArrayViewMut2, Axis, s};
 use rayon::prelude::*;
 use whorls_core::{Axis as Direction, Domain};
 
-use super::Sequence;
+use super::memory::{LAGS, Memory, through_time};
+use super::{Sequence, Weights};
 
 /// The most modes, and the most values in all of them.
 const MAX_RANK: usize = 128;
 const MAX_VALUES: usize = 1 << 22;
 /// The most frames that the patterns are taken from. Finding them costs the cube of this.
 const MAX_FRAMES: usize = 320;
-/// A coupling between two modes is kept beyond this many standard errors, squared.
-const SIGNIFICANT: f32 = 6.0;
 
 /// The leading modes of some errors.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Modes {
     /// `Eᵀ`: `[mode, channel · y · x]`.
     pub patterns: Array2<f32>,
-    /// `A`: `[mode, mode]`.
-    pub transition: Array2<f32>,
+    /// `[mode, lag]`: the correlation of each one's coefficient at the [`LAGS`].
+    pub correlations: Array2<f32>,
 }
 
 impl Modes {
@@ -40,7 +38,7 @@ impl Modes {
     pub fn none(values: usize) -> Self {
         Self {
             patterns: Array2::zeros((0, values)),
-            transition: Array2::zeros((0, 0)),
+            correlations: Array2::zeros((0, LAGS.len())),
         }
     }
 
@@ -74,16 +72,15 @@ impl Modes {
         let project = |errors: &Sequence| {
             rows(&errors.frames.outer_iter().collect::<Vec<_>>()).dot(&directions.t())
         };
-        let mut series: Vec<_> = errors.par_iter().map(project).collect();
+        let series: Vec<_> = errors.par_iter().map(project).collect();
         let squares = series.iter().map(|series| series.pow2().sum_axis(Axis(0)));
         let deviations = squares
             .reduce(|a, b| a + b)
             .unwrap_or_default()
             .mapv(|sum| (sum / all.len() as f32).sqrt().max(1e-20));
-        series.iter_mut().for_each(|series| *series /= &deviations);
         Self {
             patterns: directions * deviations.insert_axis(Axis(1)) * units.into_flat(),
-            transition: transition(&series),
+            correlations: correlations(&series),
         }
     }
 }
@@ -108,40 +105,16 @@ fn leading(sample: &Array2<f32>, rank: usize) -> Array2<f32> {
     Array2::from_shape_fn((order.len(), count), |at| weight(at) as f32).dot(sample)
 }
 
-/// The regression of coefficients of unit variance, `[time, mode]`, on those of the frame before.
-fn transition(series: &[Array2<f32>]) -> Array2<f32> {
-    let rank = series[0].ncols();
-    let (mut change, mut squares) = (
-        Array2::<f32>::zeros((rank, rank)),
-        ndarray::Array1::<f32>::zeros(rank),
-    );
-    let mut pairs = 0.0;
-    for series in series.iter().filter(|series| series.nrows() > 1) {
-        let before = series.slice(s![..-1, ..]);
-        let steps = &series.slice(s![1.., ..]) - &before;
-        change += &steps.t().dot(&before);
-        squares += &steps.pow2().sum_axis(Axis(0));
-        pairs += before.nrows() as f32;
-    }
-    if pairs == 0.0 || rank == 0 {
-        return change;
-    }
-    let entry = |i: usize, j: usize| {
-        let (slope, step) = (change[[i, j]] / pairs, squares[i] / pairs);
-        let kept = 1.0 - SIGNIFICANT * step / pairs / (slope * slope).max(f32::MIN_POSITIVE);
-        f64::from(if i == j {
-            1.0 - step / 2.0
-        } else {
-            slope * kept.max(0.0)
-        })
-    };
-    // `B` is a covariance only if `A` makes nothing larger.
-    let mut parts = DMatrix::from_fn(rank, rank, entry).svd(true, true);
-    parts
-        .singular_values
-        .apply(|value| *value = value.min(0.999));
-    let bounded = parts.recompose().unwrap_or(DMatrix::zeros(rank, rank));
-    Array2::from_shape_fn((rank, rank), |at| bounded[at] as f32)
+/// `[mode, lag]`, from `series` of coefficients, `[time, mode]`.
+fn correlations(series: &[Array2<f32>]) -> Array2<f32> {
+    Array2::from_shape_fn((series[0].ncols(), LAGS.len()), |(mode, lag)| {
+        let own = series.iter().map(|series| series.column(mode));
+        let pairs = own.flat_map(|own| own.into_iter().zip(own.into_iter().skip(LAGS[lag])));
+        let [product, squares] = pairs.fold([0.0, 1e-30], |[product, squares], (a, b)| {
+            [product + a * b, squares + (a * a + b * b) / 2.0]
+        });
+        product / squares
+    })
 }
 
 /// The points between neighbouring centres of windows.
@@ -158,7 +131,8 @@ struct Tile {
 pub(super) struct LocalModes {
     tiles: Vec<Tile>,
     windows: usize,
-    transition: Array2<f32>,
+    /// For each mode of one window after another.
+    memory: Vec<Memory<f32>>,
 }
 
 /// The points of one axis between two centres, and the windows of those, with their values.
@@ -196,8 +170,12 @@ fn spans(axis: Direction, spacing: f64) -> Vec<Span> {
 }
 
 impl LocalModes {
-    /// `weight` times the covariance of `modes`, under windows `spacing` cells apart along x.
-    pub fn new(domain: &Domain, modes: &Modes, spacing: f64, weight: f64) -> Self {
+    pub fn new(domain: &Domain, modes: &Modes, weights: &Weights) -> Self {
+        let Weights {
+            modes: weight,
+            localisation: spacing,
+            ..
+        } = *weights;
         let ([y, x], sea) = (domain.axes(), domain.sea());
         let rows = spans(y, spacing * x.spacing / y.spacing);
         let columns = spans(x, spacing);
@@ -233,14 +211,18 @@ impl LocalModes {
         let pairs = rows
             .iter()
             .flat_map(|row| columns.iter().map(move |column| (row, column)));
+        let windows = (rows.len() + 1) * across;
+        let memory = modes.correlations.outer_iter().map(|own| {
+            Memory::through([0, 1].map(|lag| f64::from(own[lag]).into()), weights.memory).real()
+        });
         let needed = weight > 0.0 && !modes.patterns.is_empty();
         Self {
             tiles: pairs
                 .filter(|_| needed)
                 .map(|(row, column)| tile(row, column))
                 .collect(),
-            windows: (rows.len() + 1) * across,
-            transition: modes.transition.clone(),
+            windows,
+            memory: memory.collect::<Vec<_>>().repeat(windows),
         }
     }
 
@@ -249,7 +231,7 @@ impl LocalModes {
         if self.tiles.is_empty() {
             return;
         }
-        let (frames, rank) = (v.nrows(), self.transition.nrows());
+        let (frames, rank) = (v.nrows(), self.memory.len() / self.windows);
         let projections: Vec<_> = self.tiles.par_iter().map(|tile| tile.project(v)).collect();
         let mut coefficients = Array3::<f32>::zeros((frames, self.windows, rank));
         for (tile, projection) in self.tiles.iter().zip(projections) {
@@ -263,7 +245,13 @@ impl LocalModes {
                     .scaled_add(1.0, &own);
             }
         }
-        let carried = self.through_time(coefficients);
+        let series = coefficients
+            .into_shape_with_order((frames, self.memory.len()))
+            .unwrap_or_default();
+        let carried = through_time(series, &self.memory, |decay| decay);
+        let carried = carried
+            .into_shape_with_order((frames, self.windows, rank))
+            .unwrap_or_default();
         let carried = carried.slice(s![frames - out.nrows().., .., ..]);
         let fields: Vec<_> = self
             .tiles
@@ -278,19 +266,6 @@ impl LocalModes {
                     .for_each(|(&point, value)| out[point] += value);
             }
         }
-    }
-
-    /// `Σₛ Aᵗ⁻ˢ zₛ` over earlier frames, and the transpose of that over later ones.
-    fn through_time(&self, z: Array3<f32>) -> Array3<f32> {
-        let (mut forward, mut backward, frames) = (z.clone(), z.clone(), z.dim().0);
-        for t in 1..frames {
-            let (before, mut now) = forward.multi_slice_mut((s![t - 1, .., ..], s![t, .., ..]));
-            general_mat_mul(1.0, &before, &self.transition.t(), 1.0, &mut now);
-            let (after, mut now) =
-                backward.multi_slice_mut((s![frames - t, .., ..], s![frames - t - 1, .., ..]));
-            general_mat_mul(1.0, &after, &self.transition, 1.0, &mut now);
-        }
-        forward + backward - z
     }
 }
 

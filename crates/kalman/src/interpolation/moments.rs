@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use whorls_core::{Domain, Error, Result};
 use whorls_spectral::{Complex, Fft, Grid};
 
+use super::memory::LAGS;
 use super::modes::Modes;
 use super::variance::variance_map;
 use super::{Arrays, Sequence, frame_shape, halves, take};
@@ -12,11 +13,12 @@ use super::{Arrays, Sequence, frame_shape, halves, take};
 /// The channels whose spectra are crossed with all others. That keeps the cost linear in the number
 /// of channels; the modes tie the rest together.
 const ANCHORS: usize = 4;
-/// The lags, in frames, from which the correlation in time is continued.
-pub(super) const LAGS: [usize; 2] = [1, 2];
 /// The width, in cells, over which errors fade towards a coast or an edge before their transform. A
 /// step there would pass for small scales.
 const FADE: f64 = 2.0;
+/// The loss of likelihood, a point, that a smoother map of deviations may have. The errors of a rough
+/// one reach every covariance.
+const SMOOTHER: f64 = 0.05;
 
 /// What an archive shows of the errors of a background, before they are weighed into a
 /// [`Covariance`](super::Covariance).
@@ -106,7 +108,7 @@ impl Moments {
                     .index_axis(Axis(0), channel)
                     .mapv(|x| (x / unit) as f32)
             };
-            let variance = variance_map(domain, &squares.each_ref().map(relative));
+            let variance = variance_map(domain, &squares.each_ref().map(relative), SMOOTHER);
             deviation.assign(&(variance.sqrt() * sizes[channel] * &sea));
         }
         Ok(Self {
@@ -124,7 +126,7 @@ impl Moments {
             ("deviations", self.deviations.clone().into_dyn()),
             ("spectra", self.spectra.clone().into_dyn()),
             ("patterns", self.modes.patterns.clone().into_dyn()),
-            ("transition", self.modes.transition.clone().into_dyn()),
+            ("correlations", self.modes.correlations.clone().into_dyn()),
         ];
         arrays.map(|(name, array)| (name.into(), array)).into()
     }
@@ -143,7 +145,7 @@ impl Moments {
             deviations: take(arrays, "deviations", &[channels, ny, nx])?,
             spectra: take(arrays, "spectra", &spectra)?,
             modes: Modes {
-                transition: take(arrays, "transition", &[patterns.nrows(); 2])?,
+                correlations: take(arrays, "correlations", &[patterns.nrows(), LAGS.len()])?,
                 patterns,
             },
         })

@@ -1,7 +1,8 @@
 //! A sparse approximation `U Uᵀ` of `(H B Hᵀ + R)⁻¹`.
 //!
 //! Each column of `U` regresses one observation on its nearest earlier neighbours (Vecchia 1988),
-//! under a simple kernel that resembles `B`. It decides only how fast the solver converges.
+//! under a simple kernel that resembles the stationary part of `B`. The rest has a low rank, and costs
+//! a few more iterations. It decides only how fast the solver converges.
 
 use std::f64::consts::PI;
 
@@ -57,16 +58,10 @@ impl Kernel {
                 .iter()
                 .map(|(_, factor)| factor[k].norm_sqr())
                 .sum();
-            let mut power =
-                power * (mode.multiplicity * (1.0 + weights.modes / weights.stationary)) as f32;
             for (lag, variances) in variances.iter_mut().enumerate() {
-                variances[octave] += power * (1.0 + memory.slope * lag as f32);
-                power *= memory.decay.norm_sqr().sqrt();
+                variances[octave] += mode.multiplicity as f32 * power * memory.at(lag);
             }
         }
-        variances
-            .iter_mut()
-            .for_each(|variances| variances[OCTAVES - 1] += 1.0);
         let [y, x] = domain.axes();
         let mut kernel = Self {
             variances,

@@ -6,9 +6,9 @@ use whorls_core::{Error, Observations, Result};
 use super::Covariance;
 use super::preconditioner::{Column, Site, precondition};
 
-/// The squared residual, over that of the innovations, at which the solver stops. About that part
-/// of the background's error variance is then added to the analysis's.
-const TOLERANCE: f64 = 1e-4;
+/// The solver stops once the whitened residual has this mean square, and is this part of the
+/// innovations' too. About that part of the background's error variance is then added to the analysis's.
+const TOLERANCE: f64 = 2e-4;
 const MAX_ITERATIONS: usize = 150;
 /// The least error of an observation, over that of the background. It keeps the system positive in
 /// single precision when exact observations repeat one another.
@@ -68,7 +68,8 @@ pub(super) fn solve(covariance: &Covariance, frames: &[&[Observations]]) -> Resu
 
     let mut direction = precondition(&preconditioner, &residual);
     let mut size = dot(&residual, &direction);
-    let (enough, mut iterations) = (TOLERANCE * size, 0);
+    let enough = TOLERANCE * size.min(residual.len() as f64);
+    let mut iterations = 0;
     while size > enough && iterations < MAX_ITERATIONS {
         let image = system.apply(&direction)?;
         let step = size / dot(&direction, &image);
@@ -92,6 +93,7 @@ pub(super) fn solve(covariance: &Covariance, frames: &[&[Observations]]) -> Resu
         iterations += 1;
     }
 
+    super::ITS.fetch_add(iterations, std::sync::atomic::Ordering::Relaxed); // DEBUG
     let every_channel = Array2::from_elem((1, covariance.shape()[0]), true);
     let increment =
         covariance.apply_where(system.adjoint(&weights)?.view(), every_channel.view())?;

@@ -1,11 +1,11 @@
 //! The part of `B` that is the same everywhere, apart from a map of deviations `D`.
 //!
 //! ```text
-//! B(t, s) = D F⁻¹ L κ(t − s) L* F D        κ(τ) = (1 + b τ) λ^τ,   κ(−τ) = κ(τ)*
+//! B(t, s) = D F⁻¹ L κ(t − s) L* F D
 //! ```
 //!
 //! `F` is the Fourier transform, and `L L*` the cross-spectrum of the channels. Each mode has its own
-//! `λ`, whose phase is a drift, and its own `b`, which makes it smooth in time.
+//! [`Memory`] `κ`.
 
 use std::f64::consts::PI;
 
@@ -14,44 +14,14 @@ use rayon::prelude::*;
 use whorls_core::{Domain, Result};
 use whorls_spectral::{Complex, Fft, FftScratch, Grid, Stream};
 
-use super::moments::{Entry, LAGS, columns, embedding, entries};
+use super::memory::{LAGS, Memory, through_time};
+use super::moments::{Entry, columns, embedding, entries};
 use super::{Moments, Weights};
 
 type Spectrum = Vec<Complex<f32>>;
 
 /// The weakest mode, in power over the strongest. Below this, spectra hold only rounding.
 const FLOOR: f64 = 1e-9;
-
-/// `κ` of one mode.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Memory {
-    pub decay: Complex<f32>,
-    pub slope: f32,
-}
-
-impl Memory {
-    /// The one with the correlations `one` and `two` at those lags, with time `stretch` times slower.
-    fn through([one, two]: [Complex<f64>; 2], stretch: f64) -> Self {
-        let first = one.norm().clamp(1e-3, 0.9999);
-        let second = (two * Complex::cis(-2.0 * one.arg()))
-            .re
-            .clamp(0.0, first * first);
-        // A double root `λ = e⁻ᵃ` meets both. `b = a` is Matérn's kernel, and the smoothest there is.
-        let root = first - (first * first - second).sqrt();
-        let (mut rate, mut slope) = (-root.max(1e-6).ln(), first / root.max(1e-6) - 1.0);
-        if slope > rate {
-            for _ in 0..8 {
-                rate -= ((1.0 + rate).ln() - rate - first.ln()) * (1.0 + rate) / -rate;
-            }
-            slope = rate;
-        }
-        let decay = Complex::from_polar((-rate / stretch).exp(), one.arg());
-        Self {
-            decay: Complex::new(decay.re as f32, decay.im as f32),
-            slope: (slope / stretch) as f32,
-        }
-    }
-}
 
 /// One channel's row of `L`, and the memory of the process on its diagonal.
 pub(super) struct Row {
@@ -228,7 +198,7 @@ impl Stationary {
                     }
                 }
             }
-            through_time(z, &self.rows[column].memory)
+            through_time(z, &self.rows[column].memory, |decay| decay.conj())
         };
         let processes: Vec<_> = (0..channels).into_par_iter().map(process).collect();
         let last = s![frames - out.dim().0.., ..];
@@ -334,36 +304,4 @@ impl Stationary {
             },
         )
     }
-}
-
-/// `Σₛ κ(t − s) zₛ` for `z`, `[time, mode]`, by a recursion forwards and one backwards.
-fn through_time(z: Array2<Complex<f32>>, memory: &[Memory]) -> Array2<Complex<f32>> {
-    let (frames, modes) = z.dim();
-    let mut out = z.clone();
-    for backwards in [false, true] {
-        // `Σ λ^τ z` and `Σ τ λ^τ z` over the frames that have been passed.
-        let (mut plain, mut weighted) = (
-            vec![Complex::default(); modes],
-            vec![Complex::default(); modes],
-        );
-        let sign = if backwards { -1.0 } else { 1.0 };
-        for step in 1..frames {
-            let (from, to) = if backwards {
-                (frames - step, frames - step - 1)
-            } else {
-                (step - 1, step)
-            };
-            let sums = Zip::from(&mut plain[..]).and(&mut weighted[..]);
-            sums.and(memory)
-                .and(z.row(from))
-                .and(out.row_mut(to))
-                .for_each(|plain, weighted, memory, z, out| {
-                    let decay = Complex::new(memory.decay.re, sign * memory.decay.im);
-                    *plain = decay * (*plain + z);
-                    *weighted = decay * *weighted + *plain;
-                    *out += *plain + *weighted * memory.slope;
-                });
-        }
-    }
-    out
 }

@@ -11,9 +11,11 @@ use super::{Covariance, Moments, Weights};
 /// The windows that are tried, in turn.
 const WINDOWS: [usize; 6] = [0, 2, 4, 8, 16, Weights::MAX_WINDOW];
 /// The part of the mean square error that a change of the weights must save.
-const LEAST_GAIN: f64 = 0.002;
-/// The same for a longer window, which costs time in every frame.
-const LEAST_WINDOW_GAIN: f64 = 0.015;
+const LEAST_GAIN: f64 = 0.004;
+/// The same for a longer window and for the modes, which cost time in every frame.
+const LEAST_COSTLY_GAIN: f64 = 0.015;
+/// The time that `B` takes with its modes, over that without.
+const COST_OF_MODES: f64 = 3.0;
 
 /// One frame whose analysis can be scored.
 pub struct Case {
@@ -40,6 +42,12 @@ fn scaled(value: f64, factor: f64, up: bool, range: std::ops::RangeInclusive<f64
 
 /// In the order of what they usually gain.
 const MOVES: [Move; 7] = [
+    |w, up| {
+        Some(Weights {
+            localisation: scaled(w.localisation, 2.0, up, 4.0..=256.0).filter(|_| w.modes > 0.0)?,
+            ..w
+        })
+    },
     // The balance of the two parts, at a steady sum. Modes that count for little are dropped.
     |w, up| {
         let odds = scaled(
@@ -52,12 +60,6 @@ const MOVES: [Move; 7] = [
         Some(Weights {
             stationary: sum / (1.0 + odds),
             modes: sum * odds / (1.0 + odds),
-            ..w
-        })
-    },
-    |w, up| {
-        Some(Weights {
-            localisation: scaled(w.localisation, 2.0, up, 4.0..=256.0).filter(|_| w.modes > 0.0)?,
             ..w
         })
     },
@@ -175,7 +177,11 @@ impl Search<'_> {
             .map(of_fold)
             .collect::<Result<Vec<_>>>()?
             .concat();
-        self.effort -= results
+        self.effort -= if weights.modes > 0.0 {
+            COST_OF_MODES
+        } else {
+            1.0
+        } * results
             .iter()
             .map(|(_, fields)| (fields * sea.len()) as f64)
             .sum::<f64>();
@@ -188,7 +194,8 @@ impl Search<'_> {
             .iter()
             .filter(|&&window| window < weights.window)
             .count() as f64;
-        let score = logs.mean().unwrap_or(0.0) + LEAST_WINDOW_GAIN * cost;
+        let score = logs.mean().unwrap_or(0.0)
+            + LEAST_COSTLY_GAIN * (cost + f64::from(weights.modes > 0.0));
         if std::env::var_os("TUNE").is_some() {
             eprintln!(
                 "{score:.4} it {:.1} effort {:.2e} {weights:?}",

@@ -10,8 +10,13 @@ const FLOOR: f32 = 1e-4;
 
 /// The variance at each point, from the mean squares of two independent `halves` of a sample.
 ///
-/// It is smoothed over the width at which each half gives the other the largest Gaussian likelihood.
-pub(super) fn variance_map(domain: &Domain, halves: &[Array2<f32>; 2]) -> Array2<f32> {
+/// It is smoothed over the largest width at which each half gives the other a Gaussian likelihood that
+/// is within `allowance`, a point, of the best.
+pub(super) fn variance_map(
+    domain: &Domain,
+    halves: &[Array2<f32>; 2],
+    allowance: f64,
+) -> Array2<f32> {
     let both = (&halves[0] + &halves[1]) / 2.0;
     let floor = (FLOOR * domain.local_mean(both.view(), f64::INFINITY)[[0, 0]]).max(1e-20);
     let smoothed = |squares: &Array2<f32>, width| {
@@ -34,6 +39,10 @@ pub(super) fn variance_map(domain: &Domain, halves: &[Array2<f32>; 2]) -> Array2
         of_other(0) + of_other(1)
     };
     let scores = WIDTHS.map(|width| (deviance(width), width));
-    let best = scores.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
-    smoothed(&both, best.map_or(f64::INFINITY, |(_, width)| width))
+    let least = scores
+        .iter()
+        .fold(f64::INFINITY, |least, (score, _)| score.min(least));
+    let enough = least + allowance * 2.0 * f64::from(sea.sum());
+    let widest = scores.into_iter().rfind(|&(score, _)| score <= enough);
+    smoothed(&both, widest.map_or(f64::INFINITY, |(_, width)| width))
 }

@@ -10,6 +10,9 @@ use crate::train::TrainingData;
 /// The folds of the training frames. The validation frames are one more.
 const TRAINING_FOLDS: usize = 3;
 
+/// The most frames that are left between a fold and the others when it is to score their statistics.
+const MAX_BUFFER: usize = 12;
+
 pub(super) struct Folds {
     /// The frames of each, in order, with the validation frames last.
     pub stretches: Vec<Vec<Stretch>>,
@@ -81,6 +84,45 @@ impl Folds {
     /// The same for the validation frames.
     pub fn held_out(&self, model: &Model) -> Model {
         self.model(model, self.last())
+    }
+
+    /// For each fold, the frames that lie far from every other fold. Near one, its statistics have all
+    /// but seen the truth.
+    pub fn remote(&self) -> Vec<Vec<Stretch>> {
+        let longest = self
+            .stretches
+            .iter()
+            .flatten()
+            .map(|stretch| stretch.times.len())
+            .max();
+        let buffer = MAX_BUFFER.min(longest.unwrap_or(0) / 2);
+        let trimmed = |fold: usize, Stretch { trajectory, times }: &Stretch| {
+            let others = self
+                .stretches
+                .iter()
+                .enumerate()
+                .filter(|&(other, _)| other != fold);
+            let beside = others
+                .flat_map(|(_, stretches)| stretches)
+                .filter(|other| other.trajectory == *trajectory);
+            let times = beside.fold(times.clone(), |own, other| {
+                match other.times.end <= times.start {
+                    true => own.start.max(other.times.end + buffer)..own.end,
+                    false => own.start..own.end.min(other.times.start.saturating_sub(buffer)),
+                }
+            });
+            (!times.is_empty()).then_some(Stretch {
+                trajectory: *trajectory,
+                times,
+            })
+        };
+        let of_fold = |(fold, stretches): (usize, &Vec<Stretch>)| {
+            stretches
+                .iter()
+                .filter_map(|stretch| trimmed(fold, stretch))
+                .collect()
+        };
+        self.stretches.iter().enumerate().map(of_fold).collect()
     }
 
     /// About `frames` frames in all, as runs of up to `longest` that are spread over the folds, each with

@@ -21,9 +21,10 @@ const MAX_FRAMES: usize = 2048;
 const MAX_VALUES: usize = 1 << 24;
 const LONGEST_RUN: usize = 100;
 /// The part of the whole effort that tuning may take.
-pub(super) const TUNING_SHARE: f64 = 0.2;
-/// The fields that a covariance is applied to for one case, in a whole search.
-const FIELDS_A_CASE: f64 = 6000.0;
+pub(super) const TUNING_SHARE: f64 = 0.25;
+/// The fields that a covariance is applied to for one case in a whole search, and the most cases.
+const FIELDS_A_CASE: f64 = 12000.0;
+const MAX_CASES: usize = 160;
 /// The most values in the windows of all frames of an analysis, which bounds its cost.
 const WINDOW_VALUES: usize = 1 << 18;
 
@@ -75,7 +76,13 @@ pub(super) fn fit(experiment: &Experiment, folds: &mut Folds, model: &mut Model)
     super::dbg_time("measured");
 
     let effort = TUNING_SHARE * experiment.effort;
-    let count = (effort / FIELDS_A_CASE / experiment.frame_size()) as usize / folds.stretches.len();
+    let count = (effort / FIELDS_A_CASE / experiment.frame_size()) as usize;
+    let remote = folds.remote();
+    let candidates: usize = remote
+        .iter()
+        .flatten()
+        .map(|stretch| stretch.times.len())
+        .sum();
     let longest_window = Weights::MAX_WINDOW.min(WINDOW_VALUES / experiment.frame_size() as usize);
     let system = experiment.observing(model)?;
     let fold = |(stretches, (climatology, _)): (&Vec<Stretch>, &(Climatology, Moments))|
@@ -105,13 +112,13 @@ pub(super) fn fit(experiment: &Experiment, folds: &mut Folds, model: &mut Model)
             }
             Ok(case)
         };
-        spread(stretches, count.clamp(1, 24), 1)
+        let own: usize = stretches.iter().map(|stretch| stretch.times.len()).sum();
+spread(stretches, (count.clamp(2, MAX_CASES) * own).div_ceil(candidates), 1)
             .par_iter()
             .map(case)
             .collect()
     };
-    let cases = folds
-        .stretches
+    let cases = remote
         .iter()
         .zip(&measured)
         .map(fold)
@@ -120,9 +127,13 @@ pub(super) fn fit(experiment: &Experiment, folds: &mut Folds, model: &mut Model)
         .into_iter()
         .zip(&measured)
         .map(|(cases, (_, moments))| Fold { moments, cases })
+        .filter(|fold| !fold.cases.is_empty())
         .collect();
     let start = Weights {
-        window: if longest_window < 2 { 0 } else { 2 },
+        window: [4, 2]
+            .into_iter()
+            .find(|&window| window <= longest_window)
+            .unwrap_or(0),
         ..Weights::default()
     };
     let Tuned { weights, cost } = tune(domain, &tuned, start, effort)?;

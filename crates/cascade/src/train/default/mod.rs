@@ -31,7 +31,7 @@ use crate::{BandNetworks, InterpolationConfig, Model, Networks, Result};
 /// The most points of the coarse grid, which sets the cost of the corrector.
 const COARSE_POINTS: usize = 48 * 48;
 /// The part of a budget in minutes that is set aside for the linear analysis, and its most minutes.
-const LINEAR_SHARE: f64 = 0.3;
+const LINEAR_SHARE: f64 = 0.4;
 const LINEAR_MINUTES: f64 = 3.0;
 /// A forecast whose analyses have up to this many times the error of the climatology's is still worth
 /// correcting: its errors are of a kind that the corrector removes better.
@@ -87,6 +87,9 @@ pub(super) fn train(run: &mut Run, training: &Training) -> Result<()> {
     if run.model.config.interpolation.is_some() {
         if let Budget::Minutes(minutes) = run.budget {
             run.budget = Budget::Minutes(minutes - LINEAR_MINUTES.min(LINEAR_SHARE * minutes));
+            if std::env::var_os("LINEAR").is_some() {
+                run.budget = Budget::Steps(2);
+            } // DEBUG
         }
         experiment.analysis_cost = linear::fit(&experiment, &mut folds, &mut run.model)?;
         dbg_time("linear fit");
