@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ndarray::{Array1, Array2};
-use whorls_io::{Conversion, FieldReader, FrameIndex, drop_fill_values};
+use whorls_io::{Conversion, FieldReader, FrameIndex};
 
 use crate::Result;
 
@@ -25,17 +25,14 @@ impl Reading {
         index: FrameIndex,
         conversion: Conversion,
     ) -> Result<Self> {
-        if conversion == Conversion::NONE {
-            let mut field = file.read(index)?;
-            let fill_values = field.as_slice_mut().map_or(0, drop_fill_values);
-            return Ok(Self { field, fill_values });
-        }
-        let mut wide = file.read_wide(index)?;
-        let fill_values = wide.as_slice_mut().map_or(0, drop_fill_values);
-        Ok(Self {
-            field: wide.mapv(|value| conversion.apply(value) as f32),
-            fill_values,
-        })
+        let field = if conversion == Conversion::NONE {
+            file.read(index)?
+        } else {
+            let wide = file.read_wide(index)?;
+            wide.mapv(|value| conversion.apply(value) as f32)
+        };
+        let fill_values = file.count_fill_values(index)?;
+        Ok(Self { field, fill_values })
     }
 }
 

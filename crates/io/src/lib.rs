@@ -66,8 +66,7 @@ pub use description::{
 };
 pub use error::{Cause, IoError, Result, printable};
 pub use georeference::{
-    Conversion, Correspondence, Georeference, Mask, MatchError, ObservationFiles, Periods,
-    Readings, drop_fill_values,
+    Conversion, Correspondence, Georeference, Mask, MatchError, ObservationFiles, Periods, Readings,
 };
 pub use layout::{FrameIndex, Layout};
 pub use note::{Finding, Note};

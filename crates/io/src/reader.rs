@@ -234,7 +234,7 @@ pub fn read_masks(path: impl AsRef<Path>) -> Result<Array3<bool>> {
         let arrays = select::variables(&catalogue, &[])?;
         Described::open_all(path, &catalogue, &arrays, None)
     })?;
-    let reader = FieldReader::new(Series::new(parts)?).with_gaps();
+    let reader = FieldReader::new(Series::new(parts)?, &Selection::default()).with_gaps();
     let layout = reader.layout();
     let frames = layout.frames.min(MAX_MASK_VALUES / layout.frame_points());
     if frames == 0 {

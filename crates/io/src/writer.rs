@@ -22,6 +22,8 @@ pub struct FieldWriter {
     /// What is added to each channel. It is empty for an output in single precision.
     offsets: Vec<f64>,
     written: Vec<AtomicBool>,
+    /// For each frame of each trajectory.
+    unfit: Vec<AtomicBool>,
     gaps: bool,
 }
 
@@ -59,14 +61,14 @@ impl FieldWriter {
             true => (Precision::Single, Vec::new()),
             false => (Precision::Double, offsets.to_vec()),
         };
+        let unset = |count| (0..count).map(|_| AtomicBool::new(false)).collect();
         Ok(Self {
             path: path.to_owned(),
             sink: output::create(path, layout, description, precision)?,
             layout,
             offsets,
-            written: (0..layout.field_count())
-                .map(|_| AtomicBool::new(false))
-                .collect(),
+            written: unset(layout.field_count()),
+            unfit: unset(layout.trajectory_count() * layout.frames),
             gaps: false,
         })
     }
@@ -134,13 +136,25 @@ impl FieldWriter {
         fields.try_for_each(|(channel, field)| self.write(FrameIndex { channel, ..index }, field))
     }
 
+    /// Marks a frame whose observations did not fit the model. A NetCDF file or a Zarr store with such
+    /// frames gets the variable `unfit`, over its trajectories and times.
+    pub fn flag_unfit(&self, index: FrameIndex) -> Result<()> {
+        about(&self.path, || self.layout.position(index))?;
+        let frame = index.trajectory * self.layout.frames + index.time;
+        self.unfit[frame].store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
     /// Renames the file into place. If a frame is missing, the file is discarded instead.
     pub fn finish(self) -> Result<()> {
         let mut frames = self.layout.indices().zip(&self.written);
         if let Some((index, _)) = frames.find(|(_, written)| !written.load(Ordering::Relaxed)) {
             return Err(IoError::new(&self.path, Cause::MissingFrame(index)));
         }
-        self.sink.commit()
+        let unfit = self.unfit.into_iter().map(|flag| flag.into_inner().into());
+        let unfit: Vec<i8> = unfit.collect();
+        self.sink
+            .commit(if unfit.contains(&1) { &unfit } else { &[] })
     }
 }
 

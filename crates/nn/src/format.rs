@@ -32,8 +32,8 @@ pub enum FileError {
 
 type Result<T> = std::result::Result<T, FileError>;
 
-/// The version of the model and checkpoint formats that this release writes.
-pub const FORMAT_VERSION: u32 = 1;
+/// The version of the model and checkpoint formats that this release writes. It reads every one before.
+pub const FORMAT_VERSION: u32 = 2;
 
 /// Part of a file, or the reason why the file is unusable.
 pub type Loaded<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -107,11 +107,11 @@ pub(crate) fn check_stamp(archive: &Archive, kind: &str) -> std::result::Result<
         archive.metadata.get("kind"),
         get::<u32>(archive, "format_version")?,
     ) {
-        (Some(found), FORMAT_VERSION) if found == kind => Ok(()),
-        (Some(found), FORMAT_VERSION) => Err(format!("it is a {found}")),
+        (Some(found), 1..=FORMAT_VERSION) if found == kind => Ok(()),
+        (Some(found), 1..=FORMAT_VERSION) => Err(format!("it is a {found}")),
         (None, _) => Err("it does not say what it is".into()),
         (_, version) => Err(format!(
-            "it has format version {version}, and this release reads version {FORMAT_VERSION}; upgrade Whorls"
+            "it has format version {version}, and this release reads up to version {FORMAT_VERSION}; upgrade Whorls"
         )),
     }
 }

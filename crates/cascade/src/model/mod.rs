@@ -161,10 +161,18 @@ impl Model {
     }
 
     /// A number that changes with any weight or setting.
-    pub(crate) fn fingerprint(&self) -> Result<u64> {
+    pub fn fingerprint(&self) -> Result<u64> {
         let settings = serde_json::to_vec(&self.config).map_err(NnError::from)?;
-        let weights = self.weights.values().flat_map(Arrays::values);
-        let hash = weights.fold(1, |hash, array| {
+        let weights = self
+            .weights
+            .values()
+            .flat_map(Arrays::values)
+            .map(|array| array.view());
+        let means = self
+            .statistics
+            .iter()
+            .map(|statistics| statistics.climatology.mean().into_dyn());
+        let hash = weights.chain(means).fold(1, |hash, array| {
             array.fold(hash, |hash, x| mix_hash(hash, x.to_bits().into()))
         });
         Ok(settings.into_iter().map(u64::from).fold(hash, mix_hash))

@@ -1,9 +1,10 @@
 use std::ops::ControlFlow;
 
-use whorls_assimilate::{AssimilateError, Checkpoint, Report, Result, Trained, TrainingRun};
+use whorls_cascade::{CascadeError, Result};
 use whorls_nn::candle::{self, Tensor};
 use whorls_nn::{
-    Arrays, Backend, Budget, Init, NnError, Objective, Origin, Outcome, Parameters, Trainer,
+    Arrays, Backend, Budget, Checkpoint, Init, NnError, Objective, Origin, Outcome, Parameters,
+    Report, Trained, Trainer, TrainingRun,
 };
 use whorls_spectral::Seed;
 
@@ -53,7 +54,7 @@ fn run(checkpoint: Option<&Checkpoint>, steps: u64) -> Result<Trained> {
     let first = course.stage("first", 1.0, || trainer(f32::NAN), Trainer::best);
     assert!(matches!(
         first,
-        Err(AssimilateError::Train(whorls_nn::TrainError::Network(
+        Err(CascadeError::Train(whorls_nn::TrainError::Network(
             NnError::Diverged { .. }
         )))
     ));
@@ -67,7 +68,7 @@ fn a_run_goes_on_after_a_stage_that_diverged_and_resumes_past_it() -> Result<()>
     for steps in [5, 9] {
         assert!(matches!(
             run(Some(&checkpoint), steps),
-            Err(AssimilateError::Train(whorls_nn::TrainError::Stopped))
+            Err(CascadeError::Train(whorls_nn::TrainError::Stopped))
         ));
     }
     // A run that began the second stage again would stop at its step 3.

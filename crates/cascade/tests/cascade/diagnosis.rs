@@ -1,7 +1,7 @@
 use ndarray::{Array2, ArrayView3, Axis, concatenate, s};
-use whorls_assimilate::{
-    AssimilateError, Assimilator, Cascade, Cause, Estimate, OnMisfit, Result, Upsampling,
-};
+use whorls_cascade::{Cascade, CascadeError, OnMisfit, Result};
+use whorls_core::{Assimilator, Cause, Error, Estimate};
+use whorls_kalman::Upsampling;
 use whorls_spectral::{Draw, Seed};
 
 use crate::support::{MODEL, OBSERVED, TRAINING, fit, flow, observe, recipe, rmse, unseen};
@@ -10,13 +10,13 @@ fn run(observations: &[Array2<f32>], on_misfit: OnMisfit) -> Result<Vec<Estimate
     let mut filter = Cascade::new(&MODEL)?.on_misfit(on_misfit);
     observations
         .iter()
-        .map(|y| filter.assimilate(y.view()))
+        .map(|y| Ok(filter.assimilate(y.view())?))
         .collect()
 }
 
 /// The cause that the last frame of `truth` is given.
 fn last_cause(truth: ArrayView3<f32>) -> Result<Option<Cause>> {
-    let last = run(&observe(truth), OnMisfit::Upsample)?.pop().unwrap();
+    let last = run(&observe(truth), OnMisfit::Linear)?.pop().unwrap();
     Ok(last.misfit.map(|misfit| misfit.cause))
 }
 
@@ -58,7 +58,7 @@ fn each_mistake_is_given_its_cause() -> Result<()> {
     let noisy = observe(truth)
         .into_iter()
         .map(|y| y.mapv(|x| x + (size * stream.normal()) as f32));
-    let last = run(&noisy.collect::<Vec<_>>(), OnMisfit::Upsample)?
+    let last = run(&noisy.collect::<Vec<_>>(), OnMisfit::Linear)?
         .pop()
         .unwrap();
     assert_eq!(last.misfit.map(|misfit| misfit.cause), Some(Cause::Noise));
@@ -71,7 +71,7 @@ fn a_severe_misfit_gives_the_upsampled_observation_or_an_error() -> Result<()> {
     let lifted = Upsampling::new(flow().grid, OBSERVED)?
         .assimilate(observations[7].view())?
         .mean;
-    let [upsampled, own] = [OnMisfit::Upsample, OnMisfit::Continue]
+    let [upsampled, own] = [OnMisfit::Linear, OnMisfit::Continue]
         .map(|choice| run(&observations, choice).unwrap().remove(7));
     assert!(upsampled.misfit.unwrap().severe && own.misfit.unwrap().severe);
     assert!(
@@ -80,7 +80,7 @@ fn a_severe_misfit_gives_the_upsampled_observation_or_an_error() -> Result<()> {
     );
     assert!(matches!(
         run(&observations, OnMisfit::Fail),
-        Err(AssimilateError::Misfit { frame: 1, .. })
+        Err(CascadeError::Core(Error::Misfit { frame: 1, .. }))
     ));
     Ok(())
 }
@@ -88,7 +88,7 @@ fn a_severe_misfit_gives_the_upsampled_observation_or_an_error() -> Result<()> {
 #[test]
 fn the_filter_starts_again_where_two_runs_were_joined() -> Result<()> {
     let joined = concatenate![Axis(0), unseen(0), unseen(1)];
-    let estimates = run(&observe(joined.view()), OnMisfit::Upsample)?;
+    let estimates = run(&observe(joined.view()), OnMisfit::Linear)?;
     let misfits = estimates
         .iter()
         .enumerate()

@@ -1,5 +1,6 @@
-use whorls_assimilate::{Cascade, Model, Result};
+use whorls_cascade::{Cascade, Model, Result};
 use whorls_io::Archive;
+use whorls_nn::ModelFile;
 
 use crate::support::{MODEL, score, unseen};
 
@@ -25,7 +26,7 @@ fn a_model_that_is_inconsistent_is_refused_with_the_cause() -> Result<()> {
     type Change = fn(&mut Archive);
     let changes: [(Change, &str); 8] = [
         (
-            |a| replace(a, "format_version", "1", "9"),
+            |a| replace(a, "format_version", "2", "9"),
             "format version 9",
         ),
         (|a| drop(a.metadata.remove("scales")), "`scales` is missing"),

@@ -1,8 +1,7 @@
 use ndarray::{Array2, Axis, s, stack};
-use whorls_assimilate::{
-    AssimilateError, Assimilator, Cascade, Cause, Estimate, Forecaster, Insertion,
-    LearnedForecaster, Misfit, Result, Sampling, Upsampling,
-};
+use whorls_cascade::{Cascade, LearnedForecaster, Result};
+use whorls_core::{Assimilator, Cause, Error, Estimate, Forecaster, Misfit, Sampling};
+use whorls_kalman::{Insertion, Upsampling};
 use whorls_nn::Backend;
 use whorls_pde::Solver;
 use whorls_spectral::{Resampler, Seed};
@@ -16,14 +15,17 @@ fn fourth(trajectory: usize, sampling: Sampling) -> Result<Estimate> {
         .into_iter()
         .take(4)
         .map(|y| filter.assimilate(y.view()));
-    estimates.last().unwrap()
+    Ok(estimates.last().unwrap()?)
 }
 
 #[test]
 fn a_briefly_trained_cascade_beats_the_true_solver_with_insertion() -> Result<()> {
     let (grid, truth) = (flow().grid, unseen(0));
     let upsampling = score(Upsampling::new(grid, OBSERVED)?, truth);
-    let solver = score(Insertion::new(Solver::new(flow())?, grid, OBSERVED)?, truth);
+    let solver = score(
+        Insertion::new(Solver::new(flow()).unwrap(), grid, OBSERVED)?,
+        truth,
+    );
     let learned = score(
         Insertion::new(
             LearnedForecaster::new(&MODEL, &Backend::cpu())?,
@@ -100,26 +102,16 @@ fn a_batch_gives_what_each_trajectory_gives_alone() -> Result<()> {
                 .view(),
         )?;
     }
-    assert_eq!(
-        estimates,
-        [
-            Estimate::stack(&[fourth(0, sampling)?])?,
-            Estimate::stack(&[fourth(
-                1,
-                Sampling {
-                    first_trajectory: 1,
-                    ..sampling
-                }
-            )?])?
-        ]
-    );
-    assert!(matches!(
-        filter.assimilate(first[4].view()),
-        Err(AssimilateError::WrongBatch {
-            found: 1,
-            expected: 2
-        })
-    ));
+    for (trajectory, estimate) in estimates.into_iter().enumerate() {
+        let sampling = Sampling {
+            first_trajectory: trajectory as u64,
+            ..sampling
+        };
+        assert_eq!(estimate.into_only_channel()?, fourth(trajectory, sampling)?);
+    }
+    let alone = first[4].view().insert_axis(Axis(0)).insert_axis(Axis(0));
+    let message = filter.assimilate_batch(alone).unwrap_err().to_string();
+    assert!(message.contains("number of trajectories"), "{message}");
     Ok(())
 }
 
@@ -130,11 +122,11 @@ fn a_refused_observation_leaves_the_filter_as_it_was() -> Result<()> {
     for (frame, y) in (0..4).zip(observe(unseen(0))) {
         let infinite = Array2::from_elem(OBSERVED, f32::INFINITY);
         assert!(
-            matches!(filter.assimilate(infinite.view()), Err(AssimilateError::NotFinite { frame: f }) if f == frame)
+            matches!(filter.assimilate(infinite.view()), Err(Error::NotFinite { frame: f }) if f == frame)
         );
         assert!(matches!(
             filter.assimilate(y.t()),
-            Err(AssimilateError::WrongGrid { .. })
+            Err(Error::WrongGrid { .. })
         ));
         last = Some(filter.assimilate(y.view())?);
     }
@@ -143,24 +135,39 @@ fn a_refused_observation_leaves_the_filter_as_it_was() -> Result<()> {
 }
 
 #[test]
-fn observations_in_other_units_end_in_a_divergence_error() -> Result<()> {
+fn observations_in_other_units_never_make_it_diverge() -> Result<()> {
     for factor in [30.0, 1e30] {
         let mut filter = Cascade::new(&MODEL)?;
-        let run = observe(unseen(0)).into_iter().try_for_each(|y| {
-            assert!(
-                filter
-                    .assimilate((y * factor).view())?
-                    .mean
-                    .iter()
-                    .all(|x| x.is_finite())
-            );
-            Ok(())
-        });
-        assert!(matches!(
-            run,
-            Err(AssimilateError::Diverged { trajectory: 0, .. })
-        ));
+        for y in observe(unseen(0)) {
+            let estimate = filter.assimilate((y * factor).view())?;
+            assert!(estimate.mean.iter().all(|x| x.abs() < 100.0 * factor));
+            assert!(estimate.misfit.unwrap().severe);
+        }
     }
+    Ok(())
+}
+
+#[test]
+fn the_corrector_improves_on_the_insertion_that_it_starts_from() -> Result<()> {
+    let forecaster = LearnedForecaster::new(&MODEL, &Backend::cpu())?;
+    let uncorrected = score(
+        Insertion::new(forecaster, flow().grid, OBSERVED)?,
+        unseen(0),
+    );
+    let ratio = score(Cascade::new(&MODEL)?, unseen(0)) / uncorrected;
+    assert!(ratio < 0.9, "{ratio}");
+    Ok(())
+}
+
+#[test]
+fn the_filter_keeps_to_the_rules_of_a_gpu_recording() -> Result<()> {
+    let sampling = Sampling::new(2, Seed::new(1));
+    let mut filter = Cascade::drawing(&MODEL, &Backend::strict(), sampling)?;
+    let mut last = None;
+    for y in &observe(unseen(0))[..4] {
+        last = Some(filter.assimilate(y.view())?);
+    }
+    assert_eq!(last, Some(fourth(0, sampling)?));
     Ok(())
 }
 

@@ -4,10 +4,9 @@ use std::f32::consts::TAU;
 use std::ops::ControlFlow;
 
 use ndarray::{Array2, Array3, Array5, ArrayView4, Axis, Zip, s};
-use whorls_assimilate::{
-    Assimilator, Cascade, Gaps, Model, Networks, Operator, Recipe, Result, Sensing, Sensor,
-    Upsampling, fine_tune, train,
-};
+use whorls_cascade::{Cascade, Model, Networks, Recipe, Result, Training, train};
+use whorls_core::{Assimilator, Gaps, Operator, Sensing, Sensor};
+use whorls_kalman::Upsampling;
 use whorls_nn::Backend;
 use whorls_spectral::{Draw, Seed};
 
@@ -34,7 +33,7 @@ fn relative_error(model: &Model, truth: ArrayView4<f32>) -> Result<f32> {
     let lifts = (0..model.channels())
         .map(|_| Upsampling::of(config.sensing.operator, config.grid, config.observed));
     let (mut lifts, mut stream) = (
-        lifts.collect::<Result<Vec<_>>>()?,
+        lifts.collect::<whorls_core::Result<Vec<_>>>()?,
         Seed::new(5).stream(Draw::Test),
     );
     let mut sums = [0.0; 2];
@@ -126,10 +125,8 @@ fn noisy_gappy_block_means_are_weighed() -> Result<()> {
         sensing,
         ..recipe(200)
     };
-    let model = fine_tune(
-        &MODEL,
+    let model = Training::new(recipe.clone()).from_model(&MODEL).run(
         TRAINING.view(),
-        &recipe,
         &Backend::cpu(),
         None,
         |_| ControlFlow::Continue(()),
@@ -183,7 +180,7 @@ fn a_steady_forcing_is_found_and_a_random_one_is_not() -> Result<()> {
 }
 
 #[test]
-fn a_bounded_domain_trains_once_it_has_a_strip_of_land() -> Result<()> {
+fn a_flow_between_two_coasts_trains() -> Result<()> {
     let mut frames = evolve(2, 20, |x| {
         let mut next = ginzburg_landau(x);
         next.slice_mut(s![.., .., 28..]).fill(0.0);
@@ -204,7 +201,13 @@ fn a_bounded_domain_trains_once_it_has_a_strip_of_land() -> Result<()> {
         },
     )?;
     assert_eq!(
-        model.land().unwrap().iter().filter(|&&land| land).count(),
+        model
+            .domain()
+            .land()
+            .unwrap()
+            .iter()
+            .filter(|&&land| land)
+            .count(),
         24 * 4
     );
     let folder = tempfile::tempdir().unwrap();

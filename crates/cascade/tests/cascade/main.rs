@@ -2,10 +2,11 @@
 
 mod course;
 mod diagnosis;
+mod domains;
 mod files;
 mod filter;
 mod flows;
-mod observation;
+
 mod paper;
 mod snapshot;
 mod support;

@@ -1,11 +1,11 @@
 use std::sync::LazyLock;
 
 use ndarray::Array2;
-use whorls_assimilate::{
-    AssimilateError, Assimilator, Cascade, Estimate, Forecaster, LearnedForecaster, Model, Preset,
-    Recipe, Refinement, Result, Sampling, Signal, Upsampling,
-};
+use whorls_cascade::{Cascade, CascadeError, LearnedForecaster, Model, Preset, Recipe, Result};
+use whorls_core::{Assimilator, Estimate, Forecaster, Sampling};
+use whorls_kalman::Upsampling;
 use whorls_nn::{Backend, Budget};
+use whorls_papers::{Refinement, Signal};
 use whorls_spectral::Seed;
 
 use crate::support::{OBSERVED, TRAINING, fit, flow, observe, rmse, score, unseen};
@@ -52,7 +52,7 @@ fn start(model: &Model, members: usize) -> Result<Vec<Estimate>> {
     let mut filter = Cascade::new(model)?.with_sampling(Sampling::new(members, Seed::new(1)))?;
     observe(unseen(0))[..3]
         .iter()
-        .map(|y| filter.assimilate(y.view()))
+        .map(|y| Ok(filter.assimilate(y.view())?))
         .collect()
 }
 
@@ -106,7 +106,7 @@ fn each_member_is_a_filter_of_its_own() -> Result<()> {
 #[test]
 fn every_ablation_changes_the_estimate_and_bad_ones_are_refused() -> Result<()> {
     let with = |change: fn(&mut Refinement)| {
-        Ok::<_, AssimilateError>(start(&PAPER.clone().refined(change)?, 0)?.remove(2).mean)
+        Ok::<_, CascadeError>(start(&PAPER.clone().refined(change)?, 0)?.remove(2).mean)
     };
     let published = with(|_| {})?;
     assert_eq!(with(|r| r.depth = Some(2))?, published);
@@ -159,14 +159,16 @@ fn edsr_learns_to_interpolate() -> Result<()> {
     let upsampling = score(Upsampling::new(flow().grid, OBSERVED)?, unseen(0));
     // Untrained, its error is the field's size, five times upsampling's.
     assert!(edsr < 1.6 * upsampling, "{edsr} against {upsampling}");
-    assert!(matches!(
-        start(&model, 1),
-        Err(AssimilateError::Unsuited(_))
-    ));
+    assert!(
+        start(&model, 1)
+            .unwrap_err()
+            .to_string()
+            .contains("members")
+    );
     let uneven = fit(
         &TRAINING,
         &tiny(Recipe::edsr([16, 16], Budget::Steps(1)), false),
     );
-    assert!(matches!(uneven, Err(AssimilateError::Unsuited(_))));
+    assert!(uneven.unwrap_err().to_string().contains("EDSR"));
     Ok(())
 }

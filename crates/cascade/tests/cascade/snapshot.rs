@@ -1,5 +1,6 @@
 use ndarray::{Array4, Axis, Ix3, s, stack};
-use whorls_assimilate::{Cascade, Estimate, Model, Result, Sampling, Snapshot};
+use whorls_cascade::{Cascade, Model, Result, Snapshot};
+use whorls_core::{Estimate, Sampling};
 use whorls_spectral::Seed;
 
 use crate::support::{MODEL, TRAINING, fit, observe, recipe, unseen};

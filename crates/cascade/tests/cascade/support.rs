@@ -2,9 +2,8 @@ use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
 use ndarray::{Array2, Array4, ArrayView2, ArrayView3, Axis};
-use whorls_assimilate::{
-    Assimilator, Model, ObservationOperator, Preset, Recipe, Result, Truncation, train,
-};
+use whorls_cascade::{Model, Preset, Recipe, Result, train};
+use whorls_core::{Assimilator, ObservationOperator, Truncation};
 use whorls_nn::{Backend, Budget, UnetConfig};
 use whorls_pde::{Kraichnan, Run, simulate_array};
 use whorls_spectral::{Device, Grid, Seed};

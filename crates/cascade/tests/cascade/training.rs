@@ -1,13 +1,11 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use ndarray::{Array4, Axis, concatenate, s};
-use whorls_assimilate::{
-    AssimilateError, Assimilator, Cascade, Checkpoint, Model, Recipe, Result, Symmetry, fine_tune,
-    train,
-};
+use ndarray::{Array4, s};
+use whorls_cascade::{Cascade, CascadeError, Model, Recipe, Result, Training, train};
+use whorls_core::Assimilator;
 use whorls_io::Archive;
-use whorls_nn::{Arrays, Backend};
+use whorls_nn::{Arrays, Backend, Checkpoint, Symmetry};
 use whorls_spectral::Resampler;
 
 use crate::support::{MODEL, TRAINING, fit, flow, recipe, score, unseen};
@@ -43,7 +41,7 @@ fn a_run_that_stops_in_either_stage_resumes_exactly() -> Result<()> {
     for steps in [7, 13, 3, 9] {
         assert!(matches!(
             run(&TRAINING, &recipe(40), &checkpoint, steps),
-            Err(AssimilateError::Train(whorls_nn::TrainError::Stopped))
+            Err(CascadeError::Train(whorls_nn::TrainError::Stopped))
         ));
     }
     let resumed = run(&TRAINING, &recipe(40), &checkpoint, 9)?;
@@ -55,11 +53,11 @@ fn a_run_that_stops_in_either_stage_resumes_exactly() -> Result<()> {
     let other_data = 2.0 * &*TRAINING;
     assert!(matches!(
         run(&other_data, &recipe(40), &checkpoint, 1),
-        Err(AssimilateError::Train(whorls_nn::TrainError::OtherRun(_)))
+        Err(CascadeError::Train(whorls_nn::TrainError::OtherRun(_)))
     ));
     assert!(matches!(
         run(&TRAINING, &recipe(50), &checkpoint, 1),
-        Err(AssimilateError::Train(whorls_nn::TrainError::OtherRun(_)))
+        Err(CascadeError::Train(whorls_nn::TrainError::OtherRun(_)))
     ));
     assert!(
         Model::load(&checkpoint)
@@ -150,20 +148,7 @@ fn data_that_cannot_be_learned_is_refused_with_the_reason() {
     let mut infinite = TRAINING.clone();
     infinite[[7, 39, 0, 0]] = f32::INFINITY;
     let short = TRAINING.slice(s![..2, ..3, .., ..]).to_owned();
-    let mut holed = TRAINING.clone();
-    holed[[3, 5, 7, 9]] = f32::NAN;
-    let closed = concatenate![Axis(3), *TRAINING, TRAINING.slice(s![.., .., .., ..1])];
     for (frames, reason) in [
-        (holed, "frame 5 of trajectory 3"),
-        (
-            TRAINING.slice(s![.., .., ..40, ..]).to_owned(),
-            "not periodic in y",
-        ),
-        (
-            TRAINING.slice(s![.., .., .., ..60]).to_owned(),
-            "not periodic in x",
-        ),
-        (closed, "last column repeats the first"),
         (infinite, "not finite"),
         (short, "3 frames"),
         (Array4::ones((2, 9, 48, 64)), "do not vary"),
@@ -174,13 +159,57 @@ fn data_that_cannot_be_learned_is_refused_with_the_reason() {
 }
 
 #[test]
+fn the_fields_show_which_axes_are_periodic_unless_that_is_set() -> Result<()> {
+    let periodic = |[ny, nx]: [usize; 2], periodic| -> Result<_> {
+        let frames = TRAINING.slice(s![..2, .., ..ny, ..nx]).to_owned();
+        let model = fit(
+            &frames,
+            &Recipe {
+                periodic,
+                ..recipe(2)
+            },
+        )?;
+        Ok(model.domain().axes().map(|axis| axis.periodic))
+    };
+    assert_eq!(periodic([48, 64], [None; 2])?, [true, true]);
+    assert_eq!(periodic([40, 64], [None; 2])?, [false, true]);
+    assert_eq!(periodic([48, 60], [None; 2])?, [true, false]);
+    assert_eq!(periodic([48, 64], [None, Some(false)])?, [true, false]);
+    Ok(())
+}
+
+#[test]
+fn every_stage_keeps_to_the_rules_of_a_gpu_recording_and_resumes_on_a_bounded_domain() -> Result<()>
+{
+    let folder = tempfile::tempdir().unwrap();
+    let frames = TRAINING.slice(s![..3, ..20, ..24, ..32]).to_owned();
+    let recipe = Recipe {
+        observed: [6, 8],
+        ..recipe(30)
+    };
+    let go_on = |_: whorls_nn::Report| ControlFlow::Continue(());
+    let whole = train(frames.view(), &recipe, &Backend::strict(), None, go_on)?;
+    let checkpoint = folder.path().join("run.checkpoint");
+    // Within the closure, and within the corrector.
+    for steps in [7, 21] {
+        assert!(run(&frames, &recipe, &checkpoint, steps).is_err());
+    }
+    let resumed = run(&frames, &recipe, &checkpoint, 9)?;
+    assert_eq!(
+        resumed.provenance().unwrap().held_out,
+        whole.provenance().unwrap().held_out
+    );
+    Ok(())
+}
+
+#[test]
 fn fine_tuning_starts_from_the_model_and_keeps_its_record() -> Result<()> {
     let mut recipe = recipe(8);
     recipe.optimizer.learning_rate = 1e-5;
     let tune = |frames| {
-        fine_tune(&MODEL, frames, &recipe, &Backend::cpu(), None, |_| {
-            ControlFlow::Continue(())
-        })
+        Training::new(recipe.clone())
+            .from_model(&MODEL)
+            .run(frames, &Backend::cpu(), None, |_| ControlFlow::Continue(()))
     };
     let tuned = tune(TRAINING.view())?;
     let ratio = score(Cascade::new(&tuned)?, unseen(0)) / score(Cascade::new(&MODEL)?, unseen(0));

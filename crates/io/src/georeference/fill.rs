@@ -34,31 +34,3 @@ pub(crate) fn is_fill_value(value: f32) -> bool {
     value.abs() >= LEAST
         && (MARKERS.contains(&value) || (value.abs() >= HUGE && value.is_finite() && is_round()))
 }
-
-/// Turns customary markers of a gap, such as −9999 or 1e30, into NaN, and counts them.
-///
-/// A measurement can equal −999 by chance, so a marker must also lie further from the range of
-/// the other values than that range is wide.
-pub fn drop_fill_values<T: Copy + Into<f64> + From<f32>>(values: &mut [T]) -> usize {
-    let is_marker = |value: T| is_fill_value(value.into() as f32);
-    // A scan that never stops early is vectorised, so the usual case costs little.
-    let is_large = values.iter().fold(false, |any, &value| {
-        any | (value.into().abs() >= LEAST.into())
-    });
-    if !is_large || !values.iter().any(|&value| is_marker(value)) {
-        return 0;
-    }
-    let others = values
-        .iter()
-        .filter(|&&value| !is_marker(value))
-        .map(|&value| value.into());
-    let [least, most] = others.fold(
-        [f64::INFINITY, f64::NEG_INFINITY],
-        |[least, most], value: f64| [least.min(value), most.max(value)],
-    );
-    let plausible = 2.0 * least - most..=2.0 * most - least;
-    let fills = values
-        .iter_mut()
-        .filter(|value| is_marker(**value) && !plausible.contains(&(**value).into()));
-    fills.map(|value| *value = f32::NAN.into()).count()
-}

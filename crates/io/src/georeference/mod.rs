@@ -24,7 +24,6 @@ use clock::{Clock, nearest};
 pub use clock::Periods;
 pub use correspondence::Correspondence;
 pub use error::MatchError;
-pub use fill::drop_fill_values;
 pub use mask::Mask;
 pub use observations::{ObservationFiles, Readings};
 pub use units::Conversion;

@@ -35,8 +35,9 @@ pub(crate) trait Sink: Debug + Send + Sync {
     /// Takes the little-endian values of a field of the layout.
     fn store(&self, index: FrameIndex, bytes: &[u8]) -> Result<(), Cause>;
 
-    /// Puts the output under its name. Every field has been stored.
-    fn commit(self: Box<Self>) -> Result<()>;
+    /// Puts the output under its name. Every field has been stored. `unfit` is empty, or has a flag
+    /// for each frame of each trajectory.
+    fn commit(self: Box<Self>, unfit: &[i8]) -> Result<()>;
 }
 
 /// Starts an output in the format that its name asks for.

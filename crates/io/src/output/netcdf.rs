@@ -58,7 +58,7 @@ impl Netcdf {
         })
     }
 
-    fn assemble(&self) -> rust_hdf5::Result<()> {
+    fn assemble(&self, unfit: &[i8]) -> rust_hdf5::Result<()> {
         let options = H5File::options().no_locking().libver(LibverBound::V18);
         let options = options.track_order(true).track_times(false);
         let file = self.file.with_path(|path| options.create(path))?;
@@ -84,6 +84,17 @@ impl Netcdf {
                 dataset.attach_scale(axis, scale)?;
             }
             variables.push(dataset);
+        }
+        if !unfit.is_empty() {
+            let (flag, axes) = self.schema.flag();
+            let shape = axes.iter().map(|&axis| self.schema.axes[axis].length);
+            let dataset = file.new_dataset::<i8>().shape(shape.collect::<Vec<_>>());
+            let dataset = dataset.create(&flag.name)?;
+            dataset.write_raw(unfit)?;
+            describe(&dataset, &flag.attributes)?;
+            for (own, &axis) in axes.iter().enumerate() {
+                dataset.attach_scale(own, &scales[axis])?;
+            }
         }
         let places = self.places.lock().unwrap_or_else(PoisonError::into_inner);
         for (&position, place) in places.iter() {
@@ -132,8 +143,8 @@ impl Sink for Netcdf {
         Ok(())
     }
 
-    fn commit(self: Box<Self>) -> Result<()> {
-        about(self.file.path(), || self.assemble().map_err(failure))?;
+    fn commit(self: Box<Self>, unfit: &[i8]) -> Result<()> {
+        about(self.file.path(), || self.assemble(unfit).map_err(failure))?;
         self.file.commit()
     }
 }

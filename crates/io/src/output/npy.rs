@@ -32,7 +32,7 @@ impl Sink for Npy {
             .write_at(self.placement.locate(index.first_point()), bytes)?)
     }
 
-    fn commit(self: Box<Self>) -> Result<()> {
+    fn commit(self: Box<Self>, _unfit: &[i8]) -> Result<()> {
         self.file.into_inner().commit()
     }
 }

@@ -137,6 +137,17 @@ impl Schema {
         name
     }
 
+    /// The variable that flags frames, with the numbers of its axes.
+    pub(super) fn flag(&self) -> (Variable, Vec<usize>) {
+        let meaning = "1 where the observations do not fit the model";
+        let variable = Variable {
+            name: self.unused("unfit"),
+            attributes: [("long_name".into(), Attribute::Text(meaning.into()))].into(),
+        };
+        let is_own = |&axis: &usize| matches!(self.axes[axis].axis, Axis::Trajectory | Axis::Time);
+        (variable, (0..self.axes.len()).filter(is_own).collect())
+    }
+
     /// The shape of each variable.
     pub(super) fn shape(&self) -> Vec<u64> {
         self.axes.iter().map(|axis| axis.length).collect()

@@ -34,7 +34,7 @@ impl Zarr {
         let folder = Partial::folder(path)?;
         let variables = about(path, || {
             folder
-                .with_path(|path| lay_out(path, &schema))
+                .with_path(|path| lay_out(path, &schema, &[]))
                 .map_err(failure)
         })?;
         Ok(Self {
@@ -53,16 +53,20 @@ impl Sink for Zarr {
         self.folder.with_path(store).map_err(failure)
     }
 
-    fn commit(self: Box<Self>) -> Result<()> {
+    fn commit(self: Box<Self>, unfit: &[i8]) -> Result<()> {
         about(&self.folder.path, || {
+            if !unfit.is_empty() {
+                let again = |path: &Path| lay_out(path, &self.schema, unfit);
+                self.folder.with_path(again).map_err(failure)?;
+            }
             Ok(self.folder.with_path(sync_folder)?)
         })?;
         self.folder.commit()
     }
 }
 
-/// Writes the metadata and the coordinates, and returns the variables.
-fn lay_out(folder: &Path, schema: &Schema) -> Result<Vec<Array<()>>, Box<dyn Error>> {
+/// Writes the metadata, the coordinates and any flags, and returns the variables.
+fn lay_out(folder: &Path, schema: &Schema, unfit: &[i8]) -> Result<Vec<Array<()>>, Box<dyn Error>> {
     // The root repeats each array's metadata, so that a reader needs one request.
     let mut consolidated = Map::new();
     let mut create = |name: &str, metadata: Value| -> Result<_, Box<dyn Error>> {
@@ -88,6 +92,16 @@ fn lay_out(folder: &Path, schema: &Schema) -> Result<Vec<Array<()>>, Box<dyn Err
             Some(Coordinates::Labels(values)) => store(folder, &line("string")?, &[0], values)?,
             None => {}
         }
+    }
+    if !unfit.is_empty() {
+        let (flag, axes) = schema.flag();
+        let axes: Vec<_> = axes.into_iter().map(|axis| &schema.axes[axis]).collect();
+        let shape: Vec<_> = axes.iter().map(|axis| axis.length).collect();
+        let array = create(
+            &flag.name,
+            metadata("int8", &axes, &shape, &flag.attributes),
+        )?;
+        store(folder, &array, &vec![0; axes.len()], unfit)?;
     }
     let data_type = format!("float{}", 8 * schema.precision.size());
     let axes: Vec<_> = schema.axes.iter().collect();
@@ -141,7 +155,7 @@ fn metadata(data_type: &str, axes: &[&NamedAxis], chunk: &[u64], attributes: &At
     let bytes = json!({"name": "bytes", "configuration": {"endian": "little"}});
     let (fill_value, serializer) = match data_type {
         "string" => (json!(""), json!({"name": "vlen-utf8", "configuration": {}})),
-        "int64" => (json!(0), bytes),
+        "int8" | "int64" => (json!(0), bytes),
         _ => (json!("NaN"), bytes),
     };
     json!({

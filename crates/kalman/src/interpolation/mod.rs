@@ -87,8 +87,3 @@ fn halves(sequences: &[Sequence]) -> [Vec<(Time, ndarray::ArrayView3<'_, f32>)>;
         all[all.len() / 2..].to_vec(),
     ]
 }
-fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-} // DEBUG
-#[allow(missing_docs)]
-pub static ITS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0); // DEBUG

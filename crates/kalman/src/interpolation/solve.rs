@@ -93,7 +93,6 @@ pub(super) fn solve(covariance: &Covariance, frames: &[&[Observations]]) -> Resu
         iterations += 1;
     }
 
-    super::ITS.fetch_add(iterations, std::sync::atomic::Ordering::Relaxed); // DEBUG
     let every_channel = Array2::from_elem((1, covariance.shape()[0]), true);
     let increment =
         covariance.apply_where(system.adjoint(&weights)?.view(), every_channel.view())?;

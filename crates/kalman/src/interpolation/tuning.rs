@@ -177,14 +177,14 @@ impl Search<'_> {
             .map(of_fold)
             .collect::<Result<Vec<_>>>()?
             .concat();
-        self.effort -= if weights.modes > 0.0 {
+        let fields: usize = results.iter().map(|(_, fields)| fields).sum();
+        let rate = if weights.modes > 0.0 {
             COST_OF_MODES
         } else {
             1.0
-        } * results
-            .iter()
-            .map(|(_, fields)| (fields * sea.len()) as f64)
-            .sum::<f64>();
+        };
+        let spent = rate * (fields * sea.len()) as f64;
+        self.effort -= spent;
         let squares: Option<Array1<f64>> = results
             .iter()
             .map(|(squares, _)| squares.clone())

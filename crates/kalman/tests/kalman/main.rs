@@ -2,6 +2,7 @@
 
 mod baselines;
 mod flows;
+mod interpolation;
 mod kalman;
 mod lorenz96;
 mod networks;

@@ -61,6 +61,7 @@ impl Comparison {
     ) -> Result<String> {
         let chosen = self.chosen()?;
         self.claim_folder()?;
+        self.claim_default_model()?;
         for entry in chosen {
             let missing = |weights| self.model_path(weights).is_some_and(|path| !path.exists());
             if self.row_path(entry).exists() && !entry.weights().is_some_and(missing) {
@@ -144,6 +145,27 @@ impl Comparison {
         write_json(&path, &setup)
     }
 
+    /// Drops the results of any other default model than the given one.
+    fn claim_default_model(&self) -> Result<()> {
+        let fingerprint = crate::load_model(&self.model)?.fingerprint()?;
+        let path = self.folder.join("models/default.json");
+        if read_json(&path).ok() != Some(fingerprint) {
+            self.drop_results(Weights::Default)?;
+        }
+        write_json(&path, &fingerprint)
+    }
+
+    fn drop_results(&self, weights: Weights) -> Result<()> {
+        let outdated = ENTRIES
+            .iter()
+            .filter(|entry| entry.weights() == Some(weights))
+            .map(|entry| self.row_path(entry));
+        for row in outdated.filter(|row| row.exists()) {
+            std::fs::remove_file(&row).map_err(|error| IoError::new(&row, error))?;
+        }
+        Ok(())
+    }
+
     fn row_path(&self, entry: &Entry) -> PathBuf {
         self.folder.join(format!("rows/{}.json", entry.key))
     }
@@ -169,13 +191,7 @@ impl Comparison {
         if path.exists() {
             return Ok(Model::load(path)?);
         }
-        let outdated = ENTRIES
-            .iter()
-            .filter(|entry| entry.weights() == Some(weights))
-            .map(|entry| self.row_path(entry));
-        for row in outdated.filter(|row| row.exists()) {
-            std::fs::remove_file(&row).map_err(|error| IoError::new(&row, error))?;
-        }
+        self.drop_results(weights)?;
         let size = [self.training_trajectories, self.test_size[1]];
         let frames = read_fields(self.simulated(
             "training",

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use ndarray::Ix3;
 
 use super::observations::Matched;
-use super::together::{Write, write_together};
+use super::together::{Slot, Write, write_together};
 use super::{Finding, Findings, Sources, check_distinct, in_parallel};
 use crate::cascade::Snapshot;
 use crate::core::Time;
@@ -264,11 +264,17 @@ impl Job<'_> {
             (Some(_), None) => &estimate.members[..],
             _ => std::slice::from_ref(&estimate.mean),
         };
+        let unfit = estimate.misfit.is_some_and(|misfit| misfit.severe);
+        let slot = |file, member| Slot {
+            file,
+            index: FrameIndex { member, ..index },
+            unfit,
+        };
         for (member, field) in fields.iter().enumerate() {
-            (self.write)(0, FrameIndex { member, ..index }, field.view())?;
+            (self.write)(slot(0, member), field.view())?;
         }
         if let Some(spread) = self.destination.spread.and_then(|_| estimate.spread()) {
-            (self.write)(1, index, spread.view())?;
+            (self.write)(slot(1, 0), spread.view())?;
         }
         Ok(())
     }

@@ -23,22 +23,21 @@ pub use self::assimilate::{Destination, assimilate, assimilate_counting};
 pub use self::findings::{Finding, Findings};
 pub use self::like::train_like;
 pub use self::observations::Sources;
-use self::together::write_together;
+use self::together::{Slot, write_together};
 use crate::assimilate::{Checkpoint, Frames, Operator, Report, Sensing, Sensor, Training};
 use crate::io::{
     Alignment, Description, FieldReader, FieldWriter, FrameIndex, IoError, Layout, check_writable,
+    paths_collide,
 };
 use crate::pde::{FlowConfig, Run};
 use crate::spectral::Draw;
 use crate::{Backend, Error, Grid, Model, Ranks, Recipe, Result, Seed};
 
-/// Refuses an `output` that is the file `input`.
+/// Refuses an `output` that would destroy `input`, under any of its names.
 pub fn check_distinct(input: &Path, output: &Path) -> Result<()> {
-    // An output need not exist yet.
-    let resolve = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path));
-    match (resolve(input), resolve(output)) {
-        (Ok(a), Ok(b)) if a == b => Err(Error::OverwritesInput(output.to_owned())),
-        _ => Ok(()),
+    match paths_collide(input, output) {
+        true => Err(Error::OverwritesInput(output.to_owned())),
+        false => Ok(()),
     }
 }
 
@@ -94,11 +93,12 @@ pub fn simulate_among(
     write_together(ranks, create, tick, |write| {
         let own = ranks.share(run.trajectories);
         crate::pde::simulate_part(flow, run, own, |trajectory, time, field| {
-            write(
-                0,
-                FrameIndex::new(trajectory, time),
-                field.insert_axis(Axis(0)),
-            )
+            let slot = Slot {
+                file: 0,
+                index: FrameIndex::new(trajectory, time),
+                unfit: false,
+            };
+            write(slot, field.insert_axis(Axis(0)))
         })
     })
 }

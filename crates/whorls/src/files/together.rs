@@ -5,8 +5,18 @@ use ndarray::ArrayView3;
 use crate::io::{FieldWriter, FrameIndex};
 use crate::{Error, Ranks, Result};
 
-/// Writes a `[channel, y, x]` frame to the file of that number, from any thread of any rank.
-pub(super) type Write<'a> = &'a (dyn Fn(usize, FrameIndex, ArrayView3<f32>) -> Result<()> + Sync);
+/// Where a frame goes.
+#[derive(Clone, Copy)]
+pub(super) struct Slot {
+    /// The number of the file.
+    pub file: usize,
+    pub index: FrameIndex,
+    /// Whether the frame is to be flagged.
+    pub unfit: bool,
+}
+
+/// Writes a `[channel, y, x]` frame, from any thread of any rank.
+pub(super) type Write<'a> = &'a (dyn Fn(Slot, ArrayView3<f32>) -> Result<()> + Sync);
 
 /// Runs `produce` on each of `ranks`, which between them must write every frame of the files.
 ///
@@ -22,12 +32,15 @@ pub(super) fn write_together<T>(
         .then(create)
         .transpose()?
         .unwrap_or_default();
-    let consume = |[file, member, trajectory, time, channels, ny, nx]: [usize; 7],
+    let consume = |[file, member, trajectory, time, unfit, channels, ny, nx]: [usize; 8],
                    values: &[f32]| {
         let frame = ArrayView3::from_shape((channels, ny, nx), values).ok();
         let (writer, frame) = writers.get(file).zip(frame).ok_or(Error::OtherOutputs)?;
         let index = FrameIndex::new(trajectory, time);
         writer.write_channels(FrameIndex { member, ..index }, frame)?;
+        if unfit > 0 {
+            writer.flag_unfit(index)?;
+        }
         if (file, member) == (0, 0) {
             tick();
         }
@@ -35,9 +48,18 @@ pub(super) fn write_together<T>(
     };
     let produced = ranks.funnel(
         |sink| {
-            produce(&|file, at, frame| {
+            produce(&|Slot { file, index, unfit }, frame| {
                 let ((channels, ny, nx), frame) = (frame.dim(), frame.as_standard_layout());
-                let place = [file, at.member, at.trajectory, at.time, channels, ny, nx];
+                let place = [
+                    file,
+                    index.member,
+                    index.trajectory,
+                    index.time,
+                    unfit.into(),
+                    channels,
+                    ny,
+                    nx,
+                ];
                 sink(place, frame.as_slice().expect("the standard layout"))
             })
         },

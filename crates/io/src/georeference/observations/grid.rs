@@ -6,11 +6,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Readings;
 use crate::formats::Catalogue;
+use crate::georeference::MatchError;
 use crate::georeference::channels::{self, Channel};
 use crate::georeference::ruler::Placed;
 use crate::georeference::target::{Purpose, Target};
 use crate::georeference::units::Conversion;
-use crate::georeference::{MatchError, drop_fill_values};
 use crate::select::short;
 use crate::{Attributes, Axis, Description, FieldReader, FrameIndex, Layout, Selection, Variable};
 
@@ -149,7 +149,6 @@ impl Grid {
                 channel: matched.stored,
                 ..index
             })?;
-            values.as_slice_mut().map(drop_fill_values);
             for (axis, placed) in self.axes.iter().enumerate() {
                 if let Some(placed) = placed {
                     values = values.select(ndarray::Axis(axis), &placed.stored);

@@ -45,7 +45,7 @@ pub struct Args {
     every: usize,
     #[command(flatten)]
     compute: Compute,
-    /// The .npy or .nc file to write
+    /// The .npy, .nc or .zarr file to write
     #[arg(long)]
     out: PathBuf,
     /// Write the expected error at each point to this file, and the mean to --out
@@ -88,7 +88,7 @@ enum MethodName {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Response {
-    /// Warn, and write the linear analysis there
+    /// Write the linear analysis there, and fail if that is most frames
     #[value(alias = "upsample")]
     Linear,
     /// Stop with an error
@@ -238,14 +238,21 @@ pub fn run(args: Args) -> crate::Result {
         }
     }
     // The other kinds are mostly the same cause, seen before the evidence was clear.
-    if let Some(finding) = findings.ranked().first() {
+    let Some(finding) = findings.ranked().into_iter().next() else {
+        return Ok(());
+    };
+    let unfit = findings.severe_frames();
+    if unfit == 0 || estimator.on_misfit != OnMisfit::Linear {
         say!("warning: {finding}");
+        return Ok(());
     }
-    if let (frames @ 1.., OnMisfit::Linear) = (findings.severe_frames(), estimator.on_misfit) {
-        say!(
-            "warning: {:?} holds only the linear analysis in {frames} of its frames",
-            args.out
-        );
+    let outcome = format!(
+        "{:?} holds only the linear analysis in {unfit} of its frames",
+        args.out
+    );
+    if 2 * unfit > findings.frames {
+        return Err(format!("{finding}; {outcome}").into());
     }
+    say!("warning: {finding}; {outcome}");
     Ok(())
 }

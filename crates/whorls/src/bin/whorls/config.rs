@@ -15,6 +15,9 @@ use toml::{Table, Value};
 
 const CONFIG: &str = "config";
 
+/// The options that name files to write.
+const OUTPUTS: [&str; 3] = ["out", "spread", "save_state"];
+
 const MAX_BYTES: u64 = 1 << 20;
 
 static ARGUMENTS: OnceLock<Vec<OsString>> = OnceLock::new();
@@ -41,12 +44,17 @@ pub fn parse<C: clap::Parser>() -> crate::Result<C> {
         && let Some(subcommand) = command.find_subcommand(name)
     {
         let options = options(path, subcommand, typed);
-        let options = options.map_err(|reason| {
-            format!("{}: {reason}", path.display()).replace(char::is_control, " ")
-        })?;
+        let options = options.map_err(|reason| format!("{}: {reason}", path.display()))?;
         arguments.splice(2..2, options.into_iter().map(OsString::from));
     }
     let matches = command.get_matches_from(ARGUMENTS.get_or_init(|| arguments));
+    if let Some((_, options)) = matches.subcommand() {
+        let path = |id| options.try_get_one::<PathBuf>(id).ok().flatten();
+        let mut pairs = OUTPUTS
+            .into_iter()
+            .filter_map(|id| path(CONFIG).zip(path(id)));
+        pairs.try_for_each(|(config, output)| whorls::files::check_distinct(config, output))?;
+    }
     Ok(C::from_arg_matches(&matches)?)
 }
 

@@ -5,7 +5,8 @@ macro_rules! say {
     ($($line:tt)*) => {{
         use std::io::Write;
         // In one piece, so that the lines of several processes do not mix.
-        let _ = std::io::stderr().write_all(format!("{}\n", format_args!($($line)*)).as_bytes());
+        let line = whorls::io::printable(&format!($($line)*)) + "\n";
+        let _ = std::io::stderr().write_all(line.as_bytes());
     }};
 }
 
@@ -39,7 +40,8 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// Rebuild fine-scale turbulent flow from coarse observations.
 ///
-/// Arrays are read from .npy, .npz, NetCDF and HDF5 files, and written as .npy or NetCDF (.nc).
+/// Arrays are read from NumPy, NetCDF, HDF5, MATLAB and Zarr files, and points from tables too.
+/// They are written as .npy, NetCDF (.nc) or Zarr (.zarr).
 /// Axes without names are [time, y, x], [trajectory, time, y, x] or [trajectory, time, channel, y, x].
 #[derive(Parser)]
 #[command(name = "whorls", version)]
@@ -79,6 +81,11 @@ fn run(command: Command) -> Result {
 }
 
 fn main() -> ExitCode {
+    // Should this fail, an interrupt still ends the job, and only leaves a temporary file.
+    let _ = ctrlc::set_handler(|| {
+        let _paused = whorls::io::discard_partial_outputs();
+        std::process::exit(130)
+    });
     let command = config::parse();
     let shared = matches!(
         command,

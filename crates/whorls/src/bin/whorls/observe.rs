@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use whorls::{Seed, files};
 
-use crate::options::{GridSize, Input};
+use crate::options::{GridSize, Input, say_notes};
 use crate::progress;
 use crate::sensing::{SensingArgs, observed};
 
@@ -24,7 +24,7 @@ pub struct Args {
     /// The seed of the noise and of random gaps
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// The .npy or .nc file to write, with NaN in the gaps
+    /// The .npy, .nc or .zarr file to write, with NaN in the gaps
     #[arg(long)]
     out: PathBuf,
     #[command(flatten)]
@@ -44,11 +44,14 @@ pub fn run(args: Args) -> crate::Result {
         [layout.ny, layout.nx],
     )?;
     let bar = progress::frames(layout.member_count() * layout.trajectory_count() * layout.frames)?;
-    Ok(files::observe(
+    files::observe(
         &fields,
         observed,
         (&sensing, Seed::new(args.seed)),
         &args.out,
         || bar.inc(1),
-    )?)
+    )?;
+    bar.finish_and_clear();
+    say_notes(&fields);
+    Ok(())
 }

@@ -99,6 +99,13 @@ impl Input {
     }
 }
 
+/// Says what was put right in the values that have been read from `file`.
+pub fn say_notes(file: &FieldReader) {
+    if Ranks::world().is_first() {
+        file.notes().iter().for_each(|note| say!("note: {note}"));
+    }
+}
+
 fn recorded(file: FieldReader) -> FieldReader {
     provenance().fold(file, |file, (key, value)| file.with_provenance(key, value))
 }

@@ -9,7 +9,7 @@ use whorls::guidance::PriorRecipe;
 use whorls::io::check_writable;
 use whorls::{Model, Recipe, Sensing, Training, files};
 
-use crate::options::{Compute, Effort, GridSize, Input};
+use crate::options::{Compute, Effort, GridSize, Input, say_notes};
 use crate::presets::NetworkArgs;
 use crate::progress;
 use crate::sensing::{SensingArgs, observed};
@@ -153,6 +153,7 @@ pub fn run(args: Args) -> crate::Result {
             interval,
             progress::training()?,
         )?;
+        say_notes(&frames);
         if is_first {
             describe(&model);
         }

@@ -131,9 +131,11 @@ fn samples_keep_names_and_get_fine_coordinates_and_provenance() {
 }
 
 #[test]
-fn a_flipped_grid_is_not_scored() {
+fn a_flipped_grid_is_aligned_before_it_is_scored() {
     let folder = Folder::new();
     write_blocks(&folder, "north.nc", |i| i);
     write_blocks(&folder, "south.nc", |i| 15.0 - i);
-    folder.refuses("evaluate north.nc --truth south.nc", "\"lat\" runs one way");
+    let report = folder.run("evaluate north.nc --truth south.nc --json");
+    let report: serde_json::Value = serde_json::from_str(&report).unwrap();
+    assert_eq!(report["rmse_mean"], 0.0);
 }

@@ -42,14 +42,27 @@ fn transposed_observations_get_a_message_that_names_the_mismatch() {
         ),
         ""
     );
-    let message = warnings(
-        &folder,
+    folder.refuses(
         "assimilate turned.npy --model kraichnan --out out.npy",
+        "transposed",
     );
-    assert!(
-        message.contains("transposed") && message.contains("in 10 of its frames"),
-        "{message}"
-    );
+    for name in ["out.nc", "out.zarr"] {
+        folder.refuses(
+            &format!("assimilate turned.npy --model kraichnan --out {name}"),
+            "in 10 of its frames",
+        );
+        assert_eq!(folder.shape(name), [2, 6, 256, 256]);
+        let flags = Selection {
+            variables: vec!["unfit".into()],
+            axes: "y,x".parse().ok(),
+        };
+        let flags = FieldReader::open_with(folder.path(name), &flags).unwrap();
+        let flags = flags.read(FrameIndex::new(0, 0)).unwrap();
+        assert_eq!(
+            flags,
+            Array2::from_shape_fn((2, 6), |(_, time)| f32::from(time > 0))
+        );
+    }
 
     folder.run("assimilate turned.npy --method upsample --out lifted.npy");
     let [estimate, lifted] =

@@ -9,6 +9,7 @@ mod guided;
 mod methods;
 mod metrics;
 mod own_data;
+mod own_parts;
 mod shipped;
 mod support;
 mod tutorial;

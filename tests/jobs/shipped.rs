@@ -51,7 +51,7 @@ fn the_kraichnan_model_has_the_papers_levels_and_fits_in_four_megabytes() -> Res
         levels.iter().map(|grid| grid.nx()).collect::<Vec<_>>(),
         [32, 64, 128, 256]
     );
-    assert!(include_bytes!("../../models/kraichnan.safetensors").len() <= 4_000_000);
+    assert!(include_bytes!("../../crates/whorls/models/kraichnan.safetensors").len() <= 4_000_000);
     Ok(())
 }
 

@@ -1,0 +1,191 @@
+//! Optimal interpolation against its equation, and its statistics against known ones.
+
+use std::f32::consts::TAU;
+use std::sync::Arc;
+
+use nalgebra::{DMatrix, DVector};
+use ndarray::{Array2, Array3, Array4, ArrayView4, Axis, s};
+use whorls_core::{Domain, Footprints, Instrument, Observations, Points};
+use whorls_kalman::interpolation::{
+    Case, Climatology, Covariance, Cycles, Fold, Interpolation, Moments, Sequence, Weights, tune,
+};
+use whorls_spectral::{Draw, Seed};
+
+use crate::{Outcome, noise};
+
+const SHAPE: [usize; 2] = [13, 17];
+const NOISE: f32 = 0.1;
+
+/// Bounded, with an island.
+fn domain() -> Outcome<Domain> {
+    let land = Array2::from_shape_fn(SHAPE, |(y, x)| y < 3 && (5..9).contains(&x));
+    Ok(Domain::bounded(SHAPE)?.with_land(land)?)
+}
+
+/// Smooth random fields that drift along x. The second channel is the first one's slope.
+fn drifting(frames: usize, seed: u64) -> Sequence {
+    let waves = noise((40, 4), seed);
+    let field = |time: usize, y: usize, x: usize| {
+        let phase = |wave: ndarray::ArrayView1<f32>| {
+            let along = x as f32 - 0.7 * time as f32;
+            0.3 * (wave[0] * y as f32 + wave[1] * along)
+                + 0.05 * wave[2] * time as f32
+                + TAU * wave[3]
+        };
+        waves
+            .outer_iter()
+            .map(|wave| phase(wave).cos())
+            .sum::<f32>()
+            / 20f32.sqrt()
+    };
+    let value = |(time, channel, y, x)| match channel {
+        0 => field(time, y, x),
+        _ => 30.0 * (field(time, y + 1, x) - field(time, y, x)),
+    };
+    Sequence {
+        start: 0,
+        frames: Array4::from_shape_fn((frames, 2, SHAPE[0], SHAPE[1]), value),
+    }
+}
+
+fn moments() -> Outcome<Moments> {
+    let archive: Vec<_> = (0..8).map(|seed| drifting(30, seed)).collect();
+    Ok(Moments::measure(&domain()?, &archive)?)
+}
+
+fn covariance(window: usize) -> Outcome<Arc<Covariance>> {
+    let weights = Weights {
+        window,
+        localisation: 8.0,
+        ..Weights::default()
+    };
+    Ok(Covariance::new(&domain()?, &moments()?, weights)?.into())
+}
+
+/// Six points of the first channel, at other places in each frame.
+fn observe(truth: ArrayView4<f32>, time: usize) -> Outcome<Observations> {
+    let draws = noise((6, 2), 100 + time as u64).mapv(|x| f64::from((7.0 * x).sin()) / 2.0 + 0.5);
+    let places = draws
+        .outer_iter()
+        .map(|at| [3.0 + 9.0 * at[0], 16.0 * at[1]]);
+    let gauges = Instrument::at(Footprints::Points(places.collect()), &domain()?, NOISE)?;
+    let mut stream = Seed::new(time as u64).stream(Draw::Test);
+    Ok(gauges.measure(truth.index_axis(Axis(0), time), &mut stream)?)
+}
+
+fn dot(a: &Array4<f32>, b: &Array4<f32>) -> f64 {
+    (a * b).iter().copied().map(f64::from).sum()
+}
+
+#[test]
+fn the_covariance_is_symmetric_and_positive_and_nothing_on_land() -> Outcome {
+    let covariance = covariance(2)?;
+    for seed in 0..8 {
+        let [u, v] = [0, 50].map(|other| noise((3, 2, SHAPE[0], SHAPE[1]), seed + other));
+        let [bu, bv] = [covariance.apply(u.view())?, covariance.apply(v.view())?];
+        let size = (dot(&u, &bu) * dot(&v, &bv)).sqrt();
+        assert!(dot(&u, &bu) > 0.0 && (dot(&v, &bu) - dot(&u, &bv)).abs() < 1e-4 * size);
+        assert!(bu.slice(s![.., .., ..3, 5..9]).iter().all(|&x| x == 0.0));
+    }
+    Ok(())
+}
+
+#[test]
+fn the_increment_solves_the_normal_equations_of_the_window() -> Outcome {
+    let (covariance, truth) = (covariance(2)?, drifting(3, 20).frames);
+    let frames = (0..3).map(|time| observe(truth.view(), time));
+    let frames = frames.collect::<Outcome<Vec<_>>>()?;
+    let mut analysis = Interpolation::new(covariance.clone());
+    for (time, frame) in (0..).zip(&frames) {
+        let zero = Array3::zeros(covariance.shape());
+        analysis.observe(zero.view(), time, std::slice::from_ref(frame))?;
+    }
+
+    // The rows of H, and B times each.
+    let (mut rows, mut columns) = (Vec::new(), Vec::new());
+    for (time, point) in ndarray::indices((3, 6)) {
+        let unit = Array2::from_shape_fn((1, 6), |(_, own)| f32::from(own == point));
+        let mut row = Array4::zeros(truth.dim());
+        let instrument = &frames[time].instrument;
+        instrument.add_adjoint(unit.view(), row.index_axis_mut(Axis(0), time))?;
+        columns.push(covariance.apply(row.view())?);
+        rows.push(row);
+    }
+    let system = DMatrix::from_fn(18, 18, |i, j| dot(&rows[i], &columns[j]))
+        + DMatrix::identity(18, 18) * f64::from(NOISE * NOISE);
+    let values = frames.iter().flat_map(|frame| &frame.values);
+    let values = DVector::from_iterator(18, values.map(|&y| f64::from(y)));
+    let mut exact = Array3::<f32>::zeros(covariance.shape());
+    for (weight, column) in system.lu().solve(&values).unwrap().iter().zip(&columns) {
+        exact.scaled_add(*weight as f32, &column.index_axis(Axis(0), 2));
+    }
+    // The solver's tolerance allows an error of about 1.4%.
+    let error = (analysis.increment()? - &exact).pow2().sum() / exact.pow2().sum();
+    assert!(error.sqrt() < 0.03, "{}", error.sqrt());
+
+    let mut restored = Interpolation::new(covariance);
+    restored.restore(&analysis.save(), &domain()?)?;
+    assert_eq!(restored.increment()?, analysis.increment()?);
+    Ok(())
+}
+
+#[test]
+fn an_exact_observation_is_met_and_informs_the_other_channel() -> Outcome {
+    let (covariance, truth) = (covariance(0)?, drifting(1, 21).frames.remove_axis(Axis(0)));
+    let lattice = ndarray::indices((5, 9)).into_iter();
+    let places: Vec<_> = lattice
+        .map(|(y, x)| [4.0 + 2.0 * y as f64, 2.0 * x as f64])
+        .collect();
+    let gauges = Instrument::new(Points::new(&domain()?, &places)?, 0.0);
+    let mut analysis = Interpolation::new(covariance.clone());
+    let observations = [gauges.reading(gauges.predict(truth.view())?)];
+    analysis.observe(Array3::zeros(covariance.shape()).view(), 0, &observations)?;
+    let error = analysis.increment()? - &truth;
+    assert!(
+        gauges
+            .predict(error.view())?
+            .iter()
+            .all(|miss| miss.abs() < 0.03)
+    );
+    let slope = s![1, 4..12, ..];
+    assert!(error.slice(slope).pow2().sum() < 0.1 * truth.slice(slope).pow2().sum());
+    Ok(())
+}
+
+#[test]
+fn tuning_takes_up_a_window_where_the_past_helps() -> Outcome {
+    let case = |seed: u64| -> Outcome<Case> {
+        let truth = drifting(5, seed).frames;
+        let frames = (0..5).map(|time| Ok(vec![observe(truth.view(), time)?]));
+        Ok(Case {
+            innovations: frames.collect::<Outcome<_>>()?,
+            error: truth.index_axis_move(Axis(0), 4),
+        })
+    };
+    let fold = Fold {
+        moments: &moments()?,
+        cases: (30..42).map(case).collect::<Outcome<_>>()?,
+    };
+    let tuned = tune(&domain()?, &[fold], Weights::default(), f64::INFINITY)?;
+    assert_eq!(tuned.weights.window, 4);
+    Ok(())
+}
+
+#[test]
+fn the_climatology_finds_a_daily_cycle_and_no_pattern_in_noise() -> Outcome {
+    let expected = |time: usize, x: usize| 280.0 + 0.3 * x as f32 * (TAU * time as f32 / 8.0).sin();
+    let shape = (160, 1, SHAPE[0], SHAPE[1]);
+    let fit = |frames| {
+        let archive = [Sequence { start: 0, frames }];
+        Climatology::fit(&Domain::bounded(SHAPE)?, &archive, Cycles::of([8.0], 160))
+    };
+    let cycle = Array4::from_shape_fn(shape, |(time, .., x)| expected(time, x));
+    let later = fit(cycle + noise(shape, 1))?.at(802);
+    let misses = later
+        .indexed_iter()
+        .map(|((.., x), m)| (m - expected(2, x)).abs());
+    assert!(misses.fold(0.0, f32::max) < 0.4);
+    // Least squares alone would leave √(7 / 160) = 0.21.
+    assert!(fit(noise(shape, 2))?.at(3).std(0.0) < 0.05);
+    Ok(())
+}
