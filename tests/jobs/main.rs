@@ -10,6 +10,7 @@ mod methods;
 mod metrics;
 mod own_data;
 mod own_parts;
+mod released;
 mod shipped;
 mod support;
 mod tutorial;

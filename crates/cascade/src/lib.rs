@@ -43,7 +43,8 @@ pub use error::{CascadeError, Result};
 pub use filter::{Cascade, Snapshot};
 pub use forecast::LearnedForecaster;
 pub use model::{
-    BandNetworks, ClosureConfig, InterpolationConfig, Model, ModelConfig, Networks, Scales,
+    BandNetworks, ClosureConfig, ForecastConfig, ForecastSource, InterpolationConfig, Model,
+    ModelConfig, Networks, Scales,
 };
 pub use monitor::{Assessment, Calibration, OnMisfit};
 pub use train::{HeldOut, Preset, Provenance, Recipe, Training, train};

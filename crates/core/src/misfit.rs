@@ -35,7 +35,7 @@ pub enum Cause {
     Gaps,
     /// One frame does not continue from the one before.
     Jump,
-    /// The model was no better than upsampling on its own data.
+    /// The model was no better than its linear analysis on its own data.
     Untrained,
 }
 
@@ -73,7 +73,7 @@ impl fmt::Display for Cause {
                 "a frame does not continue from the one before; give separate runs their own trajectories, and mark skipped frames with NaN",
             ),
             Self::Untrained => f.write_str(
-                "the model was no better than upsampling on its own data; train it for longer",
+                "the model was no better than its linear analysis on its own data; train it for longer",
             ),
         }
     }

@@ -35,6 +35,9 @@ type Result<T> = std::result::Result<T, FileError>;
 /// The version of the model and checkpoint formats that this release writes. It reads every one before.
 pub const FORMAT_VERSION: u32 = 2;
 
+/// The entry that holds it.
+pub(crate) const VERSION: &str = "format_version";
+
 /// Part of a file, or the reason why the file is unusable.
 pub type Loaded<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -81,7 +84,7 @@ pub trait ModelFile: Sized {
 pub fn stamped(kind: &str) -> Result<Archive> {
     let mut archive = Archive::default();
     archive.metadata.insert("kind".into(), kind.into());
-    put(&mut archive, "format_version", &FORMAT_VERSION)?;
+    put(&mut archive, VERSION, &FORMAT_VERSION)?;
     Ok(archive)
 }
 
@@ -105,7 +108,7 @@ pub fn load<T>(
 pub(crate) fn check_stamp(archive: &Archive, kind: &str) -> std::result::Result<(), String> {
     match (
         archive.metadata.get("kind"),
-        get::<u32>(archive, "format_version")?,
+        get::<u32>(archive, VERSION)?,
     ) {
         (Some(found), 1..=FORMAT_VERSION) if found == kind => Ok(()),
         (Some(found), 1..=FORMAT_VERSION) => Err(format!("it is a {found}")),

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use whorls_io::{Archive, check_writable};
 
-use crate::format::{check_stamp, get, put, put_group, stamped, take_group, unusable};
+use crate::format::{VERSION, check_stamp, get, put, put_group, stamped, take_group, unusable};
 use crate::{Arrays, Frames, NnError, Objective, Progress, TrainError, Trainer, fingerprint};
 
 type Result<T> = std::result::Result<T, TrainError>;
@@ -32,6 +32,12 @@ impl Checkpoint {
             path: path.into(),
             interval: Duration::from_secs(10),
         }
+    }
+
+    /// The format version under which its run began, and goes on, if there is a file.
+    pub fn version(&self) -> Result<Option<u32>> {
+        let archive = self.path.exists().then(|| Archive::load(&self.path));
+        Ok(archive.transpose()?.and_then(|archive| get(&archive, VERSION).ok()))
     }
 }
 
@@ -99,6 +105,7 @@ impl<'a> TrainingRun<'a> {
                 if archive.metadata.get("run") != record.metadata.get("run") {
                     return Err(TrainError::OtherRun(path.clone()));
                 }
+                record.metadata.insert(VERSION.into(), archive.metadata[VERSION].clone());
             }
         }
         Ok(Self {

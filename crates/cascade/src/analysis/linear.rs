@@ -37,6 +37,8 @@ pub(crate) struct LinearAnalysis {
     /// Where the observations have been.
     pub coverage: Coverage,
     guard: Guard,
+    /// See [`ForecastConfig::retention`](crate::ForecastConfig::retention).
+    retention: Option<f32>,
 }
 
 /// The linear analysis of one frame. Fields are `[channel, y, x]`, in the data's units.
@@ -58,6 +60,11 @@ pub(crate) struct LinearUpdate {
 impl LinearAnalysis {
     pub fn new(model: &Model) -> Result<Self> {
         let embedding = model.embedding();
+        let forecast = model
+            .config
+            .interpolation
+            .as_ref()
+            .and_then(|config| config.forecast);
         let (gain, climatology) = match &model.statistics {
             None => {
                 let means: Vec<_> = model
@@ -87,6 +94,7 @@ impl LinearAnalysis {
             embedding,
             domain: model.domain.clone(),
             guard: Guard::new(model)?,
+            retention: forecast.map(|forecast| forecast.retention),
         })
     }
 
@@ -120,6 +128,9 @@ impl LinearAnalysis {
         };
         let was_given = forecast.is_some();
         let mut forecast = forecast.filter(|forecast| self.guard.admits(forecast.view()));
+        if let Some((forecast, retention)) = forecast.as_mut().zip(self.retention) {
+            forecast.zip_mut_with(&climatology, |x, mean| *x = mean + retention * (*x - mean));
+        }
         let mut innovations = innovations_of(forecast.as_ref().unwrap_or(&climatology))?;
         if forecast.is_some() && matches!(self.gain, Gain::Interpolated { .. }) {
             let without = innovations_of(&climatology)?;

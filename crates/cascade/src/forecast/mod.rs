@@ -8,6 +8,7 @@ use std::ops::Range;
 use ndarray::{Array2, Array3, ArrayView2, Axis};
 use whorls_core::{Error, Forecaster, States, Time};
 use whorls_kalman::ensemble::TrainedModel;
+use whorls_kalman::interpolation::InverseModel;
 use whorls_nn::candle::Tensor;
 use whorls_nn::ops::Fourier;
 use whorls_nn::{Backend, Replay};
@@ -17,12 +18,14 @@ use whorls_spectral::Grid;
 pub(crate) use self::closure::Closure;
 pub(crate) use self::dynamics::Dynamics;
 use crate::embedding::{Embedding, upload_all};
-use crate::{CascadeError, Model, Networks, Result};
+use crate::{CascadeError, ForecastSource, Model, Networks, Result};
 
-/// The learned dynamics of a [`Model`], on their own. On land the forecast is the data's mean.
+/// The learned dynamics of a [`Model`], on their own. On land the forecast means nothing.
 pub struct LearnedForecaster {
     /// Steps embedded fields by one frame.
     step: Replay,
+    /// Takes its place, if training chose that.
+    inverse_model: Option<InverseModel>,
     embedding: Embedding,
     /// The mean of each channel, as a frame.
     level: Array3<f32>,
@@ -54,8 +57,12 @@ impl LearnedForecaster {
             }
             _ => return Err(CascadeError::Unsupported("this model has no forecaster")),
         };
+        let is_linear = model.forecast_source() == Some(ForecastSource::InverseModel);
+        let statistics = model.statistics.as_ref().filter(|_| is_linear);
+        let inverse_model = statistics.map(|statistics| statistics.inverse_model(&model.domain));
         Ok(Self {
             step,
+            inverse_model: inverse_model.transpose()?,
             level: embedding.level(),
             embedding,
             backend: backend.clone(),
@@ -64,6 +71,11 @@ impl LearnedForecaster {
 
     fn stepped(&mut self, states: &States, frames: Range<Time>) -> Result<States> {
         Error::check_shape("a state", &states.shape()[1..], self.level.shape())?;
+        if let Some(inverse_model) = &mut self.inverse_model {
+            let mut states = states.clone();
+            inverse_model.advance(&mut states, frames)?;
+            return Ok(states);
+        }
         let embed = |state| self.embedding.embed(state, self.level.view());
         let embedded: Vec<_> = states.outer_iter().map(embed).collect();
         let mut fields = vec![upload_all(&embedded, &self.backend)?];

@@ -45,12 +45,36 @@ pub struct InterpolationConfig {
     pub cycles: Cycles,
     /// The covariance of departures from the climatology.
     pub anomalies: Weights,
-    /// That of the errors of a forecast, if a forecaster won on held-out frames.
-    pub forecast_errors: Option<Weights>,
-    /// Whether that forecaster is the user's own.
-    pub own_forecaster: bool,
+    /// The background, if a forecaster won on held-out frames.
+    pub forecast: Option<ForecastConfig>,
     /// Whether the corrector won on held-out frames.
     pub corrected: bool,
+}
+
+/// The forecast that an interpolating filter corrects.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ForecastConfig {
+    /// What makes it.
+    pub source: ForecastSource,
+    /// The part of its departure from the climatology that is kept. Less than all keeps errors that
+    /// no observation sees from growing.
+    pub retention: f32,
+    /// The covariance of its errors.
+    pub errors: Weights,
+}
+
+/// The kinds of forecaster.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ForecastSource {
+    /// Linear dynamics of the archive's leading modes.
+    InverseModel,
+    /// The quadratic operator, the closure, or both.
+    Networks,
+    /// The user's own.
+    Own,
 }
 
 /// The kinds of model.
@@ -199,9 +223,12 @@ impl ModelConfig {
             1..=Self::MAX_POINTS,
         )?;
         if let Some(InterpolationConfig {
-            axes, network_grid, ..
+            axes, network_grid, forecast, ..
         }) = &self.interpolation
         {
+            if let Some(forecast) = forecast {
+                Error::check("the retention", forecast.retention, 0.0..=1.0)?;
+            }
             Error::check_shape(
                 "the domain",
                 &axes.map(|axis| axis.points),

@@ -189,8 +189,8 @@ impl Statistics {
         };
         let anomalies = background("anomalies", config.anomalies)?;
         let forecast_errors = config
-            .forecast_errors
-            .map(|weights| background("forecast_errors", weights))
+            .forecast
+            .map(|forecast| background("forecast_errors", forecast.errors))
             .transpose()?;
         let mut errors = |name| {
             read_group(archive, name, |arrays| {

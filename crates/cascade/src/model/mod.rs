@@ -14,7 +14,10 @@ use whorls_io::Georeference;
 use whorls_nn::{Arrays, Backend, Builder, NnError, Origin, Parameters, mix_hash};
 use whorls_papers::Refinement;
 
-pub use self::config::{BandNetworks, ClosureConfig, InterpolationConfig, ModelConfig, Networks};
+pub use self::config::{
+    BandNetworks, ClosureConfig, ForecastConfig, ForecastSource, InterpolationConfig, ModelConfig,
+    Networks,
+};
 pub use self::scales::Scales;
 pub(crate) use self::statistics::{BackgroundErrors, Statistics};
 use crate::embedding::Embedding;
@@ -101,22 +104,23 @@ impl Model {
             ));
         };
         (networks.forecaster, networks.closure) = (None, None);
-        (
-            config.forecast_errors,
-            config.own_forecaster,
-            config.corrected,
-        ) = (None, false, false);
+        (config.forecast, config.corrected) = (None, false);
         (statistics.forecast_errors, statistics.errors) = (None, None);
         model.weights.clear();
         Ok(model)
     }
 
+    /// What forecasts for its filter, unless that corrects the climatology.
+    pub fn forecast_source(&self) -> Option<ForecastSource> {
+        match &self.config.interpolation {
+            Some(config) => config.forecast.map(|forecast| forecast.source),
+            None => Some(ForecastSource::Networks),
+        }
+    }
+
     /// Whether its filter corrects a forecast, and not the climatology.
     pub fn makes_forecasts(&self) -> bool {
-        self.config
-            .interpolation
-            .as_ref()
-            .is_none_or(|config| config.forecast_errors.is_some())
+        self.forecast_source().is_some()
     }
 
     /// Whether its filter has a corrector.
@@ -129,10 +133,7 @@ impl Model {
 
     /// Whether its filter must be [given a forecaster](Cascade::with_forecaster).
     pub fn needs_own_forecaster(&self) -> bool {
-        self.config
-            .interpolation
-            .as_ref()
-            .is_some_and(|config| config.own_forecaster)
+        self.forecast_source() == Some(ForecastSource::Own)
     }
 
     pub(crate) fn embedding(&self) -> Embedding {

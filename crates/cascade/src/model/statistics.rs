@@ -4,7 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use whorls_core::Domain;
-use whorls_kalman::interpolation::{Climatology, Covariance, ErrorModel, Moments, Weights};
+use whorls_kalman::interpolation::{
+    Climatology, Covariance, ErrorModel, InverseModel, Moments, Weights,
+};
 
 use crate::Result;
 
@@ -48,4 +50,12 @@ pub(crate) struct Statistics {
     /// learned parts. Training measures them last.
     pub linear_errors: Option<Arc<ErrorModel>>,
     pub errors: Option<Arc<ErrorModel>>,
+}
+
+impl Statistics {
+    /// The forecaster of the anomalies' modes.
+    pub fn inverse_model(&self, domain: &Domain) -> Result<InverseModel> {
+        let moments = self.anomalies.moments.clone();
+        Ok(InverseModel::new(domain, moments, self.climatology.mean())?)
+    }
 }

@@ -129,9 +129,12 @@ impl<'a> Training<'a> {
         let (on_clock, georeference) =
             OnClock::new(&frames[0], self.start.map(Model::georeference))?;
         let dataset = Dataset::new(on_clock)?;
+        // Format version 1 has only periodic axes and diagonal gains.
+        let is_version_1 = checkpoint.map_or(Ok(None), Checkpoint::version)? == Some(1);
         let known = self
             .start
-            .map(|model| model.domain.axes().map(|axis| Some(axis.periodic)));
+            .map(|model| model.domain.axes().map(|axis| Some(axis.periodic)))
+            .or(is_version_1.then_some([Some(true); 2]));
         let (domain, point_means) = domain::survey(
             &dataset,
             &georeference,
@@ -144,7 +147,7 @@ impl<'a> Training<'a> {
         };
         let model = match self.start {
             Some(start) => self.continued(start, &mut truth, georeference)?,
-            None => self.untrained(&truth, georeference)?,
+            None => self.untrained(&truth, georeference, is_version_1)?,
         };
         model.check_settings()?;
         (self.inspect)(&model);
@@ -173,7 +176,7 @@ impl<'a> Training<'a> {
     }
 
     /// The model that training starts from.
-    fn untrained(&self, truth: &Truth, georeference: Georeference) -> Result<Model> {
+    fn untrained(&self, truth: &Truth, georeference: Georeference, is_version_1: bool) -> Result<Model> {
         let (recipe, domain) = (&self.recipe, &truth.domain);
         let grid = domain.grid()?;
         let mut config = ModelConfig {
@@ -196,7 +199,7 @@ impl<'a> Training<'a> {
         // Only exact truncations of a periodic flow have a gain that is diagonal, and one.
         let is_diagonal =
             domain.is_torus() && recipe.sensing.is_exact() && recipe.observed != grid.shape();
-        if !is_diagonal || self.forecaster.is_some() || self.observing.is_some() {
+        if !(is_diagonal || is_version_1) || self.forecaster.is_some() || self.observing.is_some() {
             config.interpolation = Some(default::interpolation(domain, recipe.observed)?);
         }
         let mut model = Model {

@@ -134,8 +134,8 @@ fn such_a_model_and_its_state_are_saved_whole() -> Result<()> {
         let [a, b] = [whole.cycle(time, &y)?, parts.cycle(time, &y)?];
         let bits = |field: &Array3<f32>| field.mapv(f32::to_bits);
         assert!(bits(&a.mean) == bits(&b.mean) && bits(&a.members[1]) == bits(&b.members[1]));
-        Snapshot::save(&parts.snapshots()?, &folder.path().join("state"))?;
-        parts = start(&loaded)?.resume(&Snapshot::load(&folder.path().join("state"))?)?;
+        Snapshot::save(&parts.snapshots()?, folder.path().join("state"))?;
+        parts = start(&loaded)?.resume(&Snapshot::load(folder.path().join("state"))?)?;
     }
     Ok(())
 }

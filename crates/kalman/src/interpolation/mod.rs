@@ -11,12 +11,13 @@
 //!
 //! [`Moments::measure`] takes the statistics of some errors, [`tune`] weighs them on frames that
 //! they were not measured on, and [`Interpolation`] is the analysis. An [`ErrorModel`] says how large
-//! the error of an analysis is at each point.
+//! the error of an analysis is at each point, and an [`InverseModel`] forecasts with the same moments.
 
 mod analysis;
 mod climatology;
 mod covariance;
 mod error_model;
+mod inverse_model;
 mod memory;
 mod modes;
 mod moments;
@@ -36,6 +37,7 @@ pub use self::analysis::{Interpolation, SavedWindow};
 pub use self::climatology::{Climatology, Cycles};
 pub use self::covariance::{Covariance, Weights};
 pub use self::error_model::{Coverage, ErrorModel, Predictors, Trial};
+pub use self::inverse_model::InverseModel;
 pub use self::moments::Moments;
 pub use self::tuning::{Case, Fold, Tuned, tune};
 

@@ -15,6 +15,7 @@ use ndarray::{Array2, Array3, ArrayView1, ArrayView2, ArrayView3, ArrayViewMut2,
 use rayon::prelude::*;
 use whorls_core::{Axis as Direction, Domain};
 
+use super::inverse_model::propagator;
 use super::memory::{LAGS, Memory, through_time};
 use super::{Sequence, Weights};
 
@@ -31,6 +32,8 @@ pub(super) struct Modes {
     pub patterns: Array2<f32>,
     /// `[mode, lag]`: the correlation of each one's coefficient at the [`LAGS`].
     pub correlations: Array2<f32>,
+    /// `[mode, mode]`: the regression of the coefficients on those of the frame before.
+    pub propagator: Array2<f32>,
 }
 
 impl Modes {
@@ -39,6 +42,7 @@ impl Modes {
         Self {
             patterns: Array2::zeros((0, values)),
             correlations: Array2::zeros((0, LAGS.len())),
+            propagator: Array2::zeros((0, 0)),
         }
     }
 
@@ -72,13 +76,15 @@ impl Modes {
         let project = |errors: &Sequence| {
             rows(&errors.frames.outer_iter().collect::<Vec<_>>()).dot(&directions.t())
         };
-        let series: Vec<_> = errors.par_iter().map(project).collect();
+        let mut series: Vec<_> = errors.par_iter().map(project).collect();
         let squares = series.iter().map(|series| series.pow2().sum_axis(Axis(0)));
         let deviations = squares
             .reduce(|a, b| a + b)
             .unwrap_or_default()
             .mapv(|sum| (sum / all.len() as f32).sqrt().max(1e-20));
+        series.iter_mut().for_each(|series| *series /= &deviations);
         Self {
+            propagator: propagator(&series),
             patterns: directions * deviations.insert_axis(Axis(1)) * units.into_flat(),
             correlations: correlations(&series),
         }

@@ -127,6 +127,7 @@ impl Moments {
             ("spectra", self.spectra.clone().into_dyn()),
             ("patterns", self.modes.patterns.clone().into_dyn()),
             ("correlations", self.modes.correlations.clone().into_dyn()),
+            ("propagator", self.modes.propagator.clone().into_dyn()),
         ];
         arrays.map(|(name, array)| (name.into(), array)).into()
     }
@@ -146,6 +147,7 @@ impl Moments {
             spectra: take(arrays, "spectra", &spectra)?,
             modes: Modes {
                 correlations: take(arrays, "correlations", &[patterns.nrows(), LAGS.len()])?,
+                propagator: take(arrays, "propagator", &[patterns.nrows(); 2])?,
                 patterns,
             },
         })

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
 use ndarray::{Array2, Array3, Array4, ArrayView4, Axis, s};
-use whorls_core::{Domain, Footprints, Instrument, Observations, Points};
+use whorls_core::{Domain, Footprints, Forecaster, Instrument, Observations, Points};
 use whorls_kalman::interpolation::{
-    Case, Climatology, Covariance, Cycles, Fold, Interpolation, Moments, Sequence, Weights, tune,
+    Case, Climatology, Covariance, Cycles, Fold, Interpolation, InverseModel, Moments, Sequence,
+    Weights, tune,
 };
 use whorls_spectral::{Draw, Seed};
 
@@ -187,5 +188,24 @@ fn the_climatology_finds_a_daily_cycle_and_no_pattern_in_noise() -> Outcome {
     assert!(misses.fold(0.0, f32::max) < 0.4);
     // Least squares alone would leave √(7 / 160) = 0.21.
     assert!(fit(noise(shape, 2))?.at(3).std(0.0) < 0.05);
+    Ok(())
+}
+
+#[test]
+fn the_inverse_model_carries_travelling_waves_on_and_forgets_the_rest() -> Outcome {
+    let waves = |frames: usize, start: f32| {
+        Array4::from_shape_fn((frames, 1, SHAPE[0], SHAPE[1]), |(time, _, y, x)| {
+            let (time, y, x) = (start + time as f32, y as f32, x as f32);
+            (0.5 * x - TAU * time / 10.0).sin() + 0.3 * (0.9 * y + TAU * time / 4.0).sin()
+        })
+    };
+    let (domain, frames) = (Domain::bounded(SHAPE)?, waves(201, 0.0));
+    let moments = Moments::measure(&domain, &[Sequence { start: 0, frames }])?;
+    let mean = Array3::zeros((1, SHAPE[0], SHAPE[1]));
+    let mut forecaster = InverseModel::new(&domain, moments.into(), mean.view())?;
+    let mut states = waves(1, 0.37) + noise((1, 1, SHAPE[0], SHAPE[1]), 1) * 0.1;
+    forecaster.advance(&mut states, 0..7)?;
+    // Four of 221 directions keep their noise, which is 0.013 in all.
+    assert!((states - waves(1, 7.37)).pow2().mean().unwrap().sqrt() < 0.03);
     Ok(())
 }

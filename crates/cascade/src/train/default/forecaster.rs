@@ -19,7 +19,7 @@ const QUADRATIC_CHANNELS: usize = 4;
 /// The stage of each attempt at the quadratic operator.
 const ATTEMPTS: [&str; 3] = ["forecaster", "forecaster-2", "forecaster-3"];
 /// A part is kept if it leaves less than this of the mean square error that there was without it.
-const WORTHWHILE: f64 = 0.6;
+pub(super) const WORTHWHILE: f64 = 0.6;
 /// A forecast that leaves more than this of persistence's mean square error gets a closure.
 const CLOSED: f64 = 0.01;
 /// The closure's part of what the quadratic operator leaves of the budget, under a diagonal gain and

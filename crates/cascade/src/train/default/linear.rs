@@ -151,11 +151,7 @@ spread(stretches, (count.clamp(2, MAX_CASES) * own).div_ceil(candidates), 1)
     model.statistics = folds.statistics.pop();
     if let Some(config) = &mut model.config.interpolation {
         (config.cycles, config.anomalies) = (cycles, weights);
-        (
-            config.forecast_errors,
-            config.own_forecaster,
-            config.corrected,
-        ) = (None, false, false);
+        (config.forecast, config.corrected) = (None, false);
     }
     Ok(cost)
 }

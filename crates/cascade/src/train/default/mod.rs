@@ -2,6 +2,7 @@
 //! the linear analysis, the forecaster, and the corrector.
 
 mod assessment;
+mod choice;
 mod closed_loop;
 mod episode;
 mod experiment;
@@ -26,16 +27,13 @@ use self::one_step::Skill;
 use self::score::Score;
 use super::{HeldOut, Preset, Run, Training};
 use crate::forecast::Dynamics;
-use crate::{BandNetworks, InterpolationConfig, Model, Networks, Result};
+use crate::{BandNetworks, ForecastSource, InterpolationConfig, Model, Networks, Result};
 
 /// The most points of the coarse grid, which sets the cost of the corrector.
 const COARSE_POINTS: usize = 48 * 48;
 /// The part of a budget in minutes that is set aside for the linear analysis, and its most minutes.
 const LINEAR_SHARE: f64 = 0.4;
 const LINEAR_MINUTES: f64 = 3.0;
-/// A forecast whose analyses have up to this many times the error of the climatology's is still worth
-/// correcting: its errors are of a kind that the corrector removes better.
-const PROMISING: f64 = 1.1;
 
 /// The networks before any forecaster is chosen.
 pub(super) fn untrained(corrector: &UnetConfig, sampler_steps: usize) -> BandNetworks {
@@ -70,8 +68,7 @@ pub(super) fn interpolation(domain: &Domain, observed: [usize; 2]) -> Result<Int
         },
         cycles: Cycles::default(),
         anomalies: Weights::default(),
-        forecast_errors: None,
-        own_forecaster: false,
+        forecast: None,
         corrected: false,
     })
 }
@@ -103,28 +100,16 @@ pub(super) fn train(run: &mut Run, training: &Training) -> Result<()> {
 
     let analysis_errors = linear.as_ref().map_or(&[][..], |linear| &linear.samples);
     let share = train_forecaster(run, training, &mut networks, analysis_errors)?;
-    run.model.config.networks = Networks::Bands(networks.clone());
+    run.model.config.networks = Networks::Bands(networks);
     dbg_time("forecaster");
     let mut cycled = None;
     if let Some(linear) = &linear {
-        let is_own = training.forecaster.is_some();
-        if is_own || networks.forecaster.is_some() || networks.closure.is_some() {
-            forecast_errors::fit(&experiment, &folds, &mut run.model, is_own)?;
-            cycled = Some(experiment.validate(&folds.held_out(&run.model))?);
-            dbg_time(&format!(
-                "cycled {:.3?} linear {:.3?}",
-                cycled, linear.score
-            ));
-        }
-        if !cycled
-            .as_ref()
-            .is_some_and(|cycled| cycled.later() < PROMISING * linear.score.later())
-        {
-            drop_forecaster(&mut run.model, &mut networks);
-        }
+        let own = training.forecaster.as_ref().map(|_| ForecastSource::Own);
+        cycled = choice::forecaster(&experiment, &folds, &mut run.model, own, &linear.score)?;
+        dbg_time("cycled");
     }
 
-    let steps = train_corrector(run, &experiment, &folds, &networks, share)?;
+    let steps = train_corrector(run, &experiment, &folds, share)?;
     dbg_time("corrector");
     let Some(linear) = linear else {
         return assessment::assess_diagonal(run, &experiment, &folds, steps);
@@ -136,7 +121,7 @@ pub(super) fn train(run: &mut Run, training: &Training) -> Result<()> {
         set_corrected(&mut run.model, false);
         run.model.weights.remove("corrector");
         if best.is_none() {
-            drop_forecaster(&mut run.model, &mut networks);
+            choice::drop_forecaster(&mut run.model);
         }
     }
     let error = |score: &Score| score.beside(&linear.score) * run.data.unit();
@@ -168,7 +153,8 @@ fn train_forecaster(
 ) -> Result<f64> {
     match (&run.recipe.preset, training.start) {
         _ if training.forecaster.is_some() => {
-            drop_forecaster(&mut run.model, networks);
+            choice::drop_forecaster(&mut run.model);
+            (networks.forecaster, networks.closure) = (None, None);
             run.symmetries = vec![Symmetry::default()];
         }
         (Preset::Bands { pairs, .. }, None) => {
@@ -187,26 +173,6 @@ fn train_forecaster(
     Ok(1.0)
 }
 
-/// Makes the climatology the background of every frame.
-fn drop_forecaster(model: &mut Model, networks: &mut BandNetworks) {
-    (networks.forecaster, networks.closure) = (None, None);
-    model.config.networks = Networks::Bands(networks.clone());
-    model.weights.retain(|name, _| name == "corrector");
-    model.static_fields = (!model.domain.is_torus()).then(|| super::unforced(model));
-    if let Some((config, statistics)) = model
-        .config
-        .interpolation
-        .as_mut()
-        .zip(model.statistics.as_mut())
-    {
-        (
-            config.forecast_errors,
-            config.own_forecaster,
-            statistics.forecast_errors,
-        ) = (None, false, None);
-    }
-}
-
 fn set_corrected(model: &mut Model, corrected: bool) {
     model
         .config
@@ -221,9 +187,11 @@ fn train_corrector(
     run: &mut Run,
     experiment: &Experiment,
     folds: &Folds,
-    networks: &BandNetworks,
     share: f64,
 ) -> Result<u64> {
+    let Networks::Bands(networks) = &run.model.config.networks.clone() else {
+        return Ok(0);
+    };
     set_corrected(&mut run.model, true);
     run.model.assessment = None;
     let (recipe, model, symmetries) = (run.recipe, run.model.clone(), run.symmetries.clone());

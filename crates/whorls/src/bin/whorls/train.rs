@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use whorls::assimilate::{Networks, Operator};
+use whorls::cascade::ForecastSource;
 use whorls::files::Sources;
 use whorls::guidance::PriorRecipe;
 use whorls::io::check_writable;
@@ -175,6 +176,9 @@ fn describe(model: &Model) {
         (Some(_), None) => "quadratic",
         (Some(_), Some(_)) => "quadratic with a convolutional closure",
         (None, Some(_)) => "convolutional",
+        (None, None) if model.forecast_source() == Some(ForecastSource::InverseModel) => {
+            "linear in the leading modes"
+        }
         (None, None) if model.makes_forecasts() => "persistence, since nothing learned did better",
         (None, None) => {
             "left out, since nothing learned did better than optimal interpolation in time"
