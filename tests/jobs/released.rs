@@ -37,7 +37,9 @@ fn assert_repeats(folder: &Folder, expected: &str) {
 fn models_give_the_same_estimates() {
     let folder = folder();
     for (model, observed) in [("exact", "exact"), ("gappy", "gappy"), ("paper", "exact")] {
-        folder.run(&format!("assimilate {observed}-obs.npy --model {model}.safetensors --out out.npy"));
+        folder.run(&format!(
+            "assimilate {observed}-obs.npy --model {model}.safetensors --out out.npy"
+        ));
         assert_repeats(&folder, &format!("{model}-out.npy"));
     }
 }
@@ -46,7 +48,11 @@ fn models_give_the_same_estimates() {
 fn a_filter_goes_on_from_its_state() {
     let folder = folder();
     let observations = read_fields(folder.path("exact-obs.npy")).unwrap();
-    write_fields(folder.path("later.npy"), observations.slice(s![.., 6.., .., ..])).unwrap();
+    write_fields(
+        folder.path("later.npy"),
+        observations.slice(s![.., 6.., .., ..]),
+    )
+    .unwrap();
     folder.run("assimilate later.npy --model exact.safetensors --resume exact.state --out out.npy");
     assert_repeats(&folder, "exact-out.npy");
 }
@@ -61,10 +67,16 @@ fn a_training_goes_on_from_its_checkpoint() {
     }
     let (frames, mut steps) = (read_fields(folder.path("train.npy")).unwrap(), Vec::new());
     for _ in 0..2 {
-        let stopped = whorls::train(frames.view(), &recipe, &Backend::cpu(), Some(&checkpoint), |report| {
-            steps.push(report.progress.steps);
-            ControlFlow::Break(())
-        });
+        let stopped = whorls::train(
+            frames.view(),
+            &recipe,
+            &Backend::cpu(),
+            Some(&checkpoint),
+            |report| {
+                steps.push(report.progress.steps);
+                ControlFlow::Break(())
+            },
+        );
         assert!(stopped.unwrap_err().to_string().contains("stopped"));
     }
     assert!(steps[0] > 1 && steps[1] == steps[0] + 1, "{steps:?}");

@@ -106,10 +106,7 @@ pub fn load<T>(
 
 /// Gives the reason why `archive` is not a file of this `kind` that this release reads.
 pub(crate) fn check_stamp(archive: &Archive, kind: &str) -> std::result::Result<(), String> {
-    match (
-        archive.metadata.get("kind"),
-        get::<u32>(archive, VERSION)?,
-    ) {
+    match (archive.metadata.get("kind"), get::<u32>(archive, VERSION)?) {
         (Some(found), 1..=FORMAT_VERSION) if found == kind => Ok(()),
         (Some(found), 1..=FORMAT_VERSION) => Err(format!("it is a {found}")),
         (None, _) => Err("it does not say what it is".into()),

@@ -37,7 +37,9 @@ impl Checkpoint {
     /// The format version under which its run began, and goes on, if there is a file.
     pub fn version(&self) -> Result<Option<u32>> {
         let archive = self.path.exists().then(|| Archive::load(&self.path));
-        Ok(archive.transpose()?.and_then(|archive| get(&archive, VERSION).ok()))
+        Ok(archive
+            .transpose()?
+            .and_then(|archive| get(&archive, VERSION).ok()))
     }
 }
 
@@ -105,7 +107,9 @@ impl<'a> TrainingRun<'a> {
                 if archive.metadata.get("run") != record.metadata.get("run") {
                     return Err(TrainError::OtherRun(path.clone()));
                 }
-                record.metadata.insert(VERSION.into(), archive.metadata[VERSION].clone());
+                record
+                    .metadata
+                    .insert(VERSION.into(), archive.metadata[VERSION].clone());
             }
         }
         Ok(Self {

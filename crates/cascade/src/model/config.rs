@@ -223,7 +223,10 @@ impl ModelConfig {
             1..=Self::MAX_POINTS,
         )?;
         if let Some(InterpolationConfig {
-            axes, network_grid, forecast, ..
+            axes,
+            network_grid,
+            forecast,
+            ..
         }) = &self.interpolation
         {
             if let Some(forecast) = forecast {

@@ -176,7 +176,12 @@ impl<'a> Training<'a> {
     }
 
     /// The model that training starts from.
-    fn untrained(&self, truth: &Truth, georeference: Georeference, is_version_1: bool) -> Result<Model> {
+    fn untrained(
+        &self,
+        truth: &Truth,
+        georeference: Georeference,
+        is_version_1: bool,
+    ) -> Result<Model> {
         let (recipe, domain) = (&self.recipe, &truth.domain);
         let grid = domain.grid()?;
         let mut config = ModelConfig {

@@ -1,6 +1,5 @@
 //! The cascade, its training and its files, on a small non-square flow.
 
-mod course;
 mod diagnosis;
 mod domains;
 mod files;

@@ -27,6 +27,8 @@ pub struct Weights {
     pub modes: f64,
     /// The distance between the windows that localise that.
     pub localisation: f64,
+    /// The factor on the variance of the offset.
+    pub offset: f64,
 }
 
 impl Default for Weights {
@@ -40,6 +42,7 @@ impl Default for Weights {
             memory: 1.0,
             modes: 0.5,
             localisation: 32.0,
+            offset: 1.0,
         }
     }
 }
@@ -59,6 +62,7 @@ impl Weights {
         Error::check("the tilt", self.tilt, -4.0..=4.0)?;
         Error::check("the memory", self.memory, 0.01..=100.0)?;
         Error::check("the weight of the modes", self.modes, 0.0..=1e6)?;
+        Error::check("the weight of the offset", self.offset, 0.0..=1e6)?;
         Error::check("the localisation", self.localisation, 2.0..=1e9)
     }
 }
@@ -142,7 +146,8 @@ impl Covariance {
                     .iter()
                     .enumerate()
                     .map(|(other, total)| total * (1.0 + memory.at(time.abs_diff(other))));
-                field.scaled_add(size * (size * terms.sum::<f32>()), &self.sea);
+                let weighted = self.weights.offset as f32 * terms.sum::<f32>();
+                field.scaled_add(size * (size * weighted), &self.sea);
             }
         }
         Ok(out)

@@ -15,7 +15,7 @@ use ndarray::{Array2, Array3, ArrayView1, ArrayView2, ArrayView3, ArrayViewMut2,
 use rayon::prelude::*;
 use whorls_core::{Axis as Direction, Domain};
 
-use super::inverse_model::propagator;
+use super::inverse_model::ModeDynamics;
 use super::memory::{LAGS, Memory, through_time};
 use super::{Sequence, Weights};
 
@@ -32,8 +32,7 @@ pub(super) struct Modes {
     pub patterns: Array2<f32>,
     /// `[mode, lag]`: the correlation of each one's coefficient at the [`LAGS`].
     pub correlations: Array2<f32>,
-    /// `[mode, mode]`: the regression of the coefficients on those of the frame before.
-    pub propagator: Array2<f32>,
+    pub dynamics: ModeDynamics,
 }
 
 impl Modes {
@@ -42,7 +41,7 @@ impl Modes {
         Self {
             patterns: Array2::zeros((0, values)),
             correlations: Array2::zeros((0, LAGS.len())),
-            propagator: Array2::zeros((0, 0)),
+            dynamics: ModeDynamics::default(),
         }
     }
 
@@ -84,7 +83,7 @@ impl Modes {
             .mapv(|sum| (sum / all.len() as f32).sqrt().max(1e-20));
         series.iter_mut().for_each(|series| *series /= &deviations);
         Self {
-            propagator: propagator(&series),
+            dynamics: ModeDynamics::fit(&series, &deviations.pow2()),
             patterns: directions * deviations.insert_axis(Axis(1)) * units.into_flat(),
             correlations: correlations(&series),
         }

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use whorls_core::{Domain, Error, Result};
 use whorls_spectral::{Complex, Fft, Grid};
 
+use super::inverse_model::ModeDynamics;
 use super::memory::LAGS;
 use super::modes::Modes;
 use super::variance::variance_map;
@@ -127,7 +128,11 @@ impl Moments {
             ("spectra", self.spectra.clone().into_dyn()),
             ("patterns", self.modes.patterns.clone().into_dyn()),
             ("correlations", self.modes.correlations.clone().into_dyn()),
-            ("propagator", self.modes.propagator.clone().into_dyn()),
+            (
+                "propagator",
+                self.modes.dynamics.propagator.clone().into_dyn(),
+            ),
+            ("noise", self.modes.dynamics.noise.clone().into_dyn()),
         ];
         arrays.map(|(name, array)| (name.into(), array)).into()
     }
@@ -147,7 +152,10 @@ impl Moments {
             spectra: take(arrays, "spectra", &spectra)?,
             modes: Modes {
                 correlations: take(arrays, "correlations", &[patterns.nrows(), LAGS.len()])?,
-                propagator: take(arrays, "propagator", &[patterns.nrows(); 2])?,
+                dynamics: ModeDynamics {
+                    propagator: take(arrays, "propagator", &[patterns.nrows(); 2])?,
+                    noise: take(arrays, "noise", &[patterns.nrows(); 2])?,
+                },
                 patterns,
             },
         })

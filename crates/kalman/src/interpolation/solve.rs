@@ -12,7 +12,7 @@ const TOLERANCE: f64 = 2e-4;
 const MAX_ITERATIONS: usize = 150;
 /// The least error of an observation, over that of the background. It keeps the system positive in
 /// single precision when exact observations repeat one another.
-const LEAST_ERROR: f32 = 3e-3;
+pub(super) const LEAST_ERROR: f32 = 3e-3;
 
 /// The values of one instrument in one frame that are not missing.
 struct Block<'a> {

@@ -209,3 +209,23 @@ fn the_inverse_model_carries_travelling_waves_on_and_forgets_the_rest() -> Outco
     assert!((states - waves(1, 7.37)).pow2().mean().unwrap().sqrt() < 0.03);
     Ok(())
 }
+
+#[test]
+fn the_forecast_errors_of_one_mode_solve_the_scalar_riccati_equation() -> Outcome {
+    // z(t + 1) = 0.9 z(t) + noise, of unit variance, and the same at every point.
+    let (mut frames, mut z) = (Array4::zeros((20_000, 1, 2, 2)), 0.0);
+    for (mut frame, kick) in frames.outer_iter_mut().zip(noise(20_000, 1)) {
+        z = 0.9 * z + 0.19f32.sqrt() * kick;
+        frame.fill(z);
+    }
+    let domain = Domain::bounded([2, 2])?;
+    let moments = Moments::measure(&domain, &[Sequence { start: 0, frames }])?;
+    let forecaster = InverseModel::new(&domain, moments.into(), Array3::zeros((1, 2, 2)).view())?;
+    let gauge = Instrument::new(Points::new(&domain, &[[0.0, 0.0]])?, 1.0);
+    let observations = vec![gauge.reading(Array2::zeros((1, 1)))];
+    let (errors, _) = forecaster.forecast_errors(&[observations])?.unwrap();
+    // P = 0.81 P / (1 + P) + 0.19.
+    let variance = errors.to_arrays()["patterns"].pow2().mean().unwrap();
+    assert!((variance / 0.19f32.sqrt() - 1.0).abs() < 0.03, "{variance}");
+    Ok(())
+}

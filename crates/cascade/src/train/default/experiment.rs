@@ -198,21 +198,31 @@ impl<'a> Experiment<'a> {
     /// The runs that score a model. A filter that forecasts may drift, so it gets the whole validation
     /// stretches. Any other forgets, and gets as much of them as the budget allows.
     pub fn validation_runs(&self, model: &Model) -> Vec<Stretch> {
+        self.first_validation_frames(match model.makes_forecasts() {
+            true => usize::MAX,
+            false => self.frames_within(VALIDATION_SHARE, model),
+        })
+    }
+
+    /// The validation stretches, shortened to about so many `frames` in all.
+    pub fn first_validation_frames(&self, frames: usize) -> Vec<Stretch> {
         let mut runs = self.data.split().validation.clone();
-        if !model.makes_forecasts() {
-            let longest = (self.frames_within(VALIDATION_SHARE, model) / runs.len()).max(8);
-            for run in &mut runs {
-                run.times.end = run.times.end.min(run.times.start + longest);
-            }
+        let longest = (frames / runs.len()).max(8);
+        for Stretch { times, .. } in &mut runs {
+            times.end = times.start + times.len().min(longest);
         }
         runs
     }
 
-    /// The score of `model` on the validation frames.
+    /// The score of `model` on `runs`.
+    pub fn score(&self, model: &Model, runs: &[Stretch]) -> Result<Score> {
+        let run = |stretch: &Stretch| self.run(model, stretch, 0, |cycle| Ok(pooled(&cycle.errors)));
+        Ok(Score(self.each(runs, run)?))
+    }
+
+    /// That on the validation frames.
     pub fn validate(&self, model: &Model) -> Result<Score> {
-        let run =
-            |stretch: &Stretch| self.run(model, stretch, 0, |cycle| Ok(pooled(&cycle.errors)));
-        Ok(Score(self.each(&self.validation_runs(model), run)?))
+        self.score(model, &self.validation_runs(model))
     }
 }
 

@@ -34,7 +34,10 @@ impl Folds {
             1
         };
         let (mut stretches, mut passed) = (vec![Vec::new(); count], 0);
-        for Stretch { trajectory, times } in &split.training {
+        // Runs are often stored in the order of a parameter, whose range every fold should span.
+        let mut dealt: Vec<_> = split.training.iter().collect();
+        dealt.sort_by_key(|stretch| stretch.trajectory % count.max(1));
+        for Stretch { trajectory, times } in dealt {
             for (fold, own) in stretches.iter_mut().enumerate() {
                 let [start, end] = [fold, fold + 1].map(|edge| {
                     times.start

@@ -3,14 +3,14 @@
 //! Both change the analyses that the forecasts start from, so each candidate is run as a filter. The
 //! covariance starts as that of the climatology, and is measured in rounds, as Riccati's equation is
 //! iterated. That need not converge, since aliased errors are not stationary. So only a round that
-//! lowers the error is kept.
+//! lowers the error on the validation frames is kept.
 
 use ndarray::{Array3, Axis};
 use whorls_core::{Error, Observations};
 use whorls_kalman::interpolation::{Case, Fold, Moments, Sequence, Weights, tune};
-use whorls_nn::Stretch;
+use whorls_nn::{Position, Stretch};
 
-use super::experiment::{Cycle, pooled};
+use super::experiment::Cycle;
 use super::linear::{TUNING_SHARE, innovations};
 use super::{Experiment, Folds};
 use crate::analysis::Latest;
@@ -23,22 +23,22 @@ const RETENTIONS: [f32; 5] = [0.985, 0.97, 0.94, 0.88, 0.75];
 /// The part of the whole effort that the runs of one candidate may take, and the cases of a search.
 const SHARE: f64 = 0.015;
 const CASES: usize = 16;
+/// The fewest frames in those runs.
+const LEAST_FRAMES: usize = 48;
 
 /// One frame of a run.
 struct Frame {
     /// The truth less the background.
     error: Array3<f32>,
     innovations: Vec<Observations>,
-    /// The RMSE of its analysis.
-    score: f64,
 }
 
-/// A model, with the settled frames of its runs over the training folds.
+/// A model, with the error of its settled filter.
 struct Candidate {
     model: Model,
     config: ForecastConfig,
     moments: Moments,
-    runs: Vec<Vec<Frame>>,
+    error: f64,
 }
 
 /// Makes `model` correct the forecasts of `source`.
@@ -61,11 +61,16 @@ pub(super) fn fit(
     };
     let attempt = |config, moments| Candidate::run(experiment, folds, model, config, moments);
     let mut best = attempt(config, (*anomalies.moments).clone())?;
+    if source == ForecastSource::InverseModel
+        && let Some((moments, errors)) = of_kalman_filter(experiment, &folds.held_out(model))?
+    {
+        best.yields_to(attempt(ForecastConfig { errors, ..config }, moments)?);
+    }
     for retention in RETENTIONS {
         let next = attempt(
             ForecastConfig {
                 retention,
-                ..config
+                ..best.config
             },
             best.moments.clone(),
         )?;
@@ -74,17 +79,32 @@ pub(super) fn fit(
         }
     }
     for _ in 0..ROUNDS {
-        let errors = best.tuned(experiment)?;
+        let runs = best.training_runs(experiment, folds)?;
+        let errors = best.tuned(experiment, &runs)?;
         let config = ForecastConfig {
             errors,
             ..best.config
         };
-        if !best.yields_to(attempt(config, measure(model, &best.runs)?)?) {
+        if !best.yields_to(attempt(config, measure(model, &runs)?)?) {
             break;
         }
     }
     *model = best.model;
     Ok(())
+}
+
+/// The forecast errors that Kalman's equations give for the inverse model of `model`.
+fn of_kalman_filter(experiment: &Experiment, model: &Model) -> Result<Option<(Moments, Weights)>> {
+    let Some(statistics) = &model.statistics else {
+        return Ok(None);
+    };
+    let (system, split) = (experiment.observing(model)?, experiment.data.split());
+    let observe = |at: Position| Ok(experiment.observe(&*system, at.trajectory, at.time)?.1);
+    let frames = split.pairs(CASES).into_iter().map(observe);
+    let frames = frames.collect::<Result<Vec<_>>>()?;
+    Ok(statistics
+        .inverse_model(&model.domain)?
+        .forecast_errors(&frames)?)
 }
 
 impl Candidate {
@@ -101,14 +121,10 @@ impl Candidate {
         if let Some((own, statistics)) = interpolation.zip(model.statistics.as_mut()) {
             (own.forecast, statistics.forecast_errors) = (Some(config), Some(errors));
         }
-        let frames = experiment.frames_within(SHARE, &model);
-        let mut runs = folds.runs(frames.clamp(32, 600), 60);
-        runs.retain(|(fold, _)| *fold != folds.last());
-        let run = |(fold, stretch): &(usize, Stretch)| {
-            settled(experiment, &folds.model(&model, *fold), stretch)
-        };
+        let frames = experiment.frames_within(SHARE, &model).max(LEAST_FRAMES);
+        let runs = experiment.first_validation_frames(frames);
         Ok(Self {
-            runs: experiment.each(&runs, run)?,
+            error: experiment.score(&folds.held_out(&model), &runs)?.later(),
             model,
             config,
             moments,
@@ -117,28 +133,25 @@ impl Candidate {
 
     /// Becomes the `next` if that has a smaller error, and says whether it did.
     fn yields_to(&mut self, next: Self) -> bool {
-        let error = |own: &Self| {
-            own.runs
-                .iter()
-                .flatten()
-                .map(|frame| frame.score)
-                .sum::<f64>()
-        };
-        let is_better = error(&next) < error(self);
-        super::dbg_time(&format!(
-            "{:.4} {:.3?}",
-            error(&next) / next.runs.iter().flatten().count() as f64,
-            next.config
-        )); // DEBUG
+        let is_better = next.error < self.error;
         if is_better {
             *self = next;
         }
         is_better
     }
 
-    /// The weights that suit the errors of its later runs, given the moments of the earlier ones.
-    fn tuned(&self, experiment: &Experiment) -> Result<Weights> {
-        let (early, late) = self.runs.split_at(self.runs.len().div_ceil(2));
+    fn training_runs(&self, experiment: &Experiment, folds: &Folds) -> Result<Vec<Vec<Frame>>> {
+        let frames = experiment.frames_within(SHARE, &self.model);
+        let mut runs = folds.runs(frames.clamp(LEAST_FRAMES, 600), 60);
+        runs.retain(|(fold, _)| *fold != folds.last());
+        experiment.each(&runs, |(fold, stretch)| {
+            settled(experiment, &folds.model(&self.model, *fold), stretch)
+        })
+    }
+
+    /// The weights that suit the errors of the later `runs`, given the moments of the earlier ones.
+    fn tuned(&self, experiment: &Experiment, runs: &[Vec<Frame>]) -> Result<Weights> {
+        let (early, late) = runs.split_at(runs.len().div_ceil(2));
         if late.is_empty() {
             return Ok(self.config.errors);
         }
@@ -163,7 +176,6 @@ fn settled(experiment: &Experiment, model: &Model, stretch: &Stretch) -> Result<
             Ok(Frame {
                 error: cycle.truth - &latest.linear.background,
                 innovations: innovations(cycle.observations, &latest.linear.background)?,
-                score: pooled(&cycle.errors),
             })
         };
         cycle.analysis.latest.as_ref().map(frame).transpose()
