@@ -69,8 +69,7 @@ impl ModeDynamics {
         let [c0, c1] =
             [&before, &after].map(|own| matrix(&own.t().dot(&before)) / before.nrows() as f64);
         let identity = DMatrix::identity(c0.nrows(), c0.nrows());
-        let ridge = matrix(&Array2::from_diag(&(variances.sum() / variances)))
-            * RIDGE;
+        let ridge = matrix(&Array2::from_diag(&(variances.sum() / variances))) * RIDGE;
         // With `C(0) = L Lᵀ`, a stationary process has no singular value of `L⁻¹ A L` above one.
         let l = (c0 + ridge).cholesky()?.l();
         let whiten = l.clone().try_inverse()?;

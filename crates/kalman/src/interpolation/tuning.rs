@@ -196,14 +196,6 @@ impl Search<'_> {
             .count() as f64;
         let score = logs.mean().unwrap_or(0.0)
             + LEAST_COSTLY_GAIN * (cost + f64::from(weights.modes > 0.0));
-        if std::env::var_os("TUNE").is_some() {
-            eprintln!(
-                "{score:.4} it {:.1} effort {:.2e} {weights:?}",
-                results.iter().map(|r| r.1).sum::<usize>() as f64
-                    / (results.len() * (weights.window + 1) * logs.len()) as f64,
-                self.effort
-            );
-        } // DEBUG
         let is_best = score < self.score - LEAST_GAIN;
         if is_best {
             (self.best, self.score) = (

@@ -43,12 +43,6 @@ pub(super) fn forecaster(
         super::set_corrected(&mut candidate, false);
         forecast_errors::fit(experiment, folds, &mut candidate, source)?;
         scored.push((experiment.validate(&folds.held_out(&candidate))?, candidate));
-        super::dbg_time(&format!(
-            "{source:?} {:.4} {:.4} linear {:.4}",
-            scored[scored.len() - 1].0.whole(),
-            scored[scored.len() - 1].0.later(),
-            linear.later()
-        )); // DEBUG
     }
     let best = scored
         .into_iter()

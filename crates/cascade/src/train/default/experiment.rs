@@ -216,7 +216,8 @@ impl<'a> Experiment<'a> {
 
     /// The score of `model` on `runs`.
     pub fn score(&self, model: &Model, runs: &[Stretch]) -> Result<Score> {
-        let run = |stretch: &Stretch| self.run(model, stretch, 0, |cycle| Ok(pooled(&cycle.errors)));
+        let run =
+            |stretch: &Stretch| self.run(model, stretch, 0, |cycle| Ok(pooled(&cycle.errors)));
         Ok(Score(self.each(runs, run)?))
     }
 

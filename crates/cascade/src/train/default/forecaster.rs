@@ -213,9 +213,7 @@ fn substeps(run: &Run, networks: &BandNetworks, config: GatedConfig) -> Result<u
     // An operator that blows up by itself does so with any number, so the search is short.
     while 2 * substeps <= GatedConfig::MAX_SUBSTEPS.min(8 * config.substeps) {
         let gaps = variance(&(free(substeps)? - free(2 * substeps)?)?)?;
-        if gaps
-            .flatten_all()?
-            .to_vec1::<f32>()?
+        if whorls_nn::values::<f32>(&gaps)?
             .iter()
             .all(|&gap| f64::from(gap) < tolerance)
         {

@@ -73,7 +73,6 @@ pub(super) fn fit(experiment: &Experiment, folds: &mut Folds, model: &mut Model)
         .map(measure)
         .collect::<Result<Vec<_>>>()?;
     drop(samples);
-    super::dbg_time("measured");
 
     let effort = TUNING_SHARE * experiment.effort;
     let count = (effort / FIELDS_A_CASE / experiment.frame_size()) as usize;

@@ -84,33 +84,25 @@ pub(super) fn train(run: &mut Run, training: &Training) -> Result<()> {
     if run.model.config.interpolation.is_some() {
         if let Budget::Minutes(minutes) = run.budget {
             run.budget = Budget::Minutes(minutes - LINEAR_MINUTES.min(LINEAR_SHARE * minutes));
-            if std::env::var_os("LINEAR").is_some() {
-                run.budget = Budget::Steps(2);
-            } // DEBUG
         }
         experiment.analysis_cost = linear::fit(&experiment, &mut folds, &mut run.model)?;
-        dbg_time("linear fit");
         linear = Some(assessment::Runs::of(
             &experiment,
             &folds,
             &run.model.linear()?,
         )?);
-        dbg_time("linear runs");
     }
 
     let analysis_errors = linear.as_ref().map_or(&[][..], |linear| &linear.samples);
     let share = train_forecaster(run, training, &mut networks, analysis_errors)?;
     run.model.config.networks = Networks::Bands(networks);
-    dbg_time("forecaster");
     let mut cycled = None;
     if let Some(linear) = &linear {
         let own = training.forecaster.as_ref().map(|_| ForecastSource::Own);
         cycled = choice::forecaster(&experiment, &folds, &mut run.model, own, &linear.score)?;
-        dbg_time("cycled");
     }
 
     let steps = train_corrector(run, &experiment, &folds, share)?;
-    dbg_time("corrector");
     let Some(linear) = linear else {
         return assessment::assess_diagonal(run, &experiment, &folds, steps);
     };
@@ -132,17 +124,8 @@ pub(super) fn train(run: &mut Run, training: &Training) -> Result<()> {
         corrected: error(&corrected),
     });
     assessment::assess_interpolated(run, &experiment, &folds, linear)?;
-    dbg_time("assessed");
     Ok(())
 }
-
-fn dbg_time(what: &str) {
-    static START: std::sync::LazyLock<std::time::Instant> =
-        std::sync::LazyLock::new(std::time::Instant::now);
-    if std::env::var_os("TUNE").is_some() {
-        eprintln!("[{:.1}] {what}", START.elapsed().as_secs_f64());
-    }
-} // DEBUG
 
 /// Trains a forecaster, unless there is one. Returns the part of the budget that is left.
 fn train_forecaster(

@@ -62,7 +62,7 @@ impl<'a> Skill<'a> {
     pub fn error(&self, dynamics: &Dynamics, symmetry: Symmetry) -> candle::Result<f64> {
         let pairs = self.data.pairs(&self.data.held_out(symmetry))?;
         let errors = self.errors(&Self::residuals(dynamics, &pairs)?)?;
-        Ok(errors.mean(0)?.get(1)?.to_scalar::<f32>()?.into())
+        whorls_nn::scalar(&errors.mean(0)?.get(1)?)
     }
 
     /// The transformations of the data that `dynamics` predicts as well as the data itself. One that

@@ -115,9 +115,6 @@ impl<T: Task> Objective for Supervised<'_, T> {
                 losses.push(self.task.loss(&network, &shard)?);
             }
         }
-        Ok(Tensor::stack(&losses, 0)?
-            .mean_all()?
-            .to_scalar::<f32>()?
-            .into())
+        Ok(whorls_nn::scalar(&Tensor::stack(&losses, 0)?.mean_all()?)?)
     }
 }
