@@ -47,7 +47,7 @@ fn bad_input_gets_one_line_and_leaves_the_earlier_output_whole() {
         ),
         (
             "assimilate huge.npy --model kraichnan",
-            "diverged on trajectory 0",
+            "probably in other units",
         ),
         (
             "assimilate obs.npy --model kraichman",
@@ -56,7 +56,7 @@ fn bad_input_gets_one_line_and_leaves_the_earlier_output_whole() {
         ("assimilate obs.npy --model half", "damaged"),
         ("assimilate obs.npy --model flipped", "damaged"),
         ("assimilate obs.npy --model obs.npy", "obs.npy"),
-        ("observe obs.npy --grid 64", "must be coarser"),
+        ("observe obs.npy --grid 64", "32×32 or coarser"),
         ("train truth.npy --obs-grid 32", "4 frames"),
         (
             "train truth.npy --obs-grid 32 --minutes NaN",

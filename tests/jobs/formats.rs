@@ -82,7 +82,7 @@ fn write_blocks(folder: &Folder, name: &str, latitude: impl Fn(f64) -> f64) {
         ny: 16,
         nx: 16,
     };
-    let coordinates = Some((0..16).map(f64::from).map(latitude).collect());
+    let coordinates = Some((0..16).map(f64::from).map(&latitude).collect());
     let description = Description {
         variables: vec![Variable {
             name: "vorticity".into(),
@@ -100,9 +100,9 @@ fn write_blocks(folder: &Folder, name: &str, latitude: impl Fn(f64) -> f64) {
         ..Description::default()
     };
     let writer = FieldWriter::create_described(folder.path(name), layout, &description).unwrap();
-    writer
-        .write(layout.index(0), Array2::zeros((16, 16)).view())
-        .unwrap();
+    let wave = |(y, x): (usize, usize)| (0.2 * latitude(y as f64) + 0.8 * x as f64).sin() as f32;
+    let field = Array2::from_shape_fn((16, 16), wave);
+    writer.write(layout.index(0), field.view()).unwrap();
     writer.finish().unwrap();
 }
 

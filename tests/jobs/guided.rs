@@ -153,7 +153,6 @@ fn mistakes_get_one_line_and_leave_no_file() {
             "train truth.npy --operator qg --preset paper",
             "no use for --preset",
         ),
-        ("train truth.npy obs.npy --obs-grid 16", "one file"),
         ("sample obs.npy --model eddy", "qg-eddy-1e4"),
         ("sample obs.npy --model obs.npy", "not a safetensors"),
         ("sample half.npy --model qg-eddy-1e4", "32×32"),

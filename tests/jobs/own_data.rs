@@ -47,10 +47,9 @@ fn transposed_observations_get_a_message_that_names_the_mismatch() {
         "transposed",
     );
     for name in ["out.nc", "out.zarr"] {
-        folder.refuses(
-            &format!("assimilate turned.npy --model kraichnan --out {name}"),
-            "in 10 of its frames",
-        );
+        let command =
+            format!("assimilate turned.npy --model kraichnan --on-misfit linear --out {name}");
+        assert!(warnings(&folder, &command).contains("in 10 of its frames"));
         assert_eq!(folder.shape(name), [2, 6, 256, 256]);
         let flags = Selection {
             variables: vec!["unfit".into()],
@@ -64,15 +63,16 @@ fn transposed_observations_get_a_message_that_names_the_mismatch() {
         );
     }
 
-    folder.run("assimilate turned.npy --method upsample --out lifted.npy");
+    // The linear analysis of one frame is the start of an insertion.
+    let last = observations
+        .slice(s![.., 5.., .., ..])
+        .permuted_axes([0, 1, 3, 2]);
+    write_fields(folder.path("last.npy"), last).unwrap();
+    folder.run("assimilate last.npy --method insertion --flow kraichnan --out lifted.npy");
     let [estimate, lifted] =
-        ["out.npy", "lifted.npy"].map(|name| read_fields(folder.path(name)).unwrap());
-    assert!(
-        (estimate - lifted)
-            .slice(s![.., 1.., .., ..])
-            .iter()
-            .all(|gap| gap.abs() < 1e-4)
-    );
+        ["out.nc", "lifted.npy"].map(|name| read_fields(folder.path(name)).unwrap());
+    let gaps = lifted - estimate.slice(s![.., 5.., .., ..]);
+    assert!(gaps.iter().all(|gap| gap.abs() < 1e-4));
     folder.refuses(
         "assimilate turned.npy --model kraichnan --on-misfit fail --out out.npy",
         "transposed",
@@ -202,14 +202,14 @@ fn a_model_remembers_the_names_places_and_time_step_of_its_data() {
         output.description().dimensions[&Axis::X].coordinates,
         x.coordinates
     );
-    for (arguments, cause) in [
-        ("obs-a.nc --var v,u", "in that order"),
-        ("obs-a.nc --var u", "1 channels"),
-        ("obs-b.nc --var u,v", "time step of 1"),
-    ] {
-        folder.refuses(
-            &format!("assimilate {arguments} --model model --out out.nc"),
-            cause,
-        );
-    }
+    let estimate = |arguments: &str| {
+        folder.run(&format!(
+            "assimilate {arguments} --model model --out other.npy"
+        ));
+        (folder.shape("other.npy"), folder.bytes("other.npy"))
+    };
+    assert!(estimate("obs-a.nc --var v,u") == estimate("obs-a.nc"));
+    // The model's variables, on its own step.
+    assert_eq!(estimate("obs-a.nc --var u").0[..], [12, 2, 32, 64]);
+    assert_eq!(estimate("obs-b.nc").0[..], [23, 2, 32, 64]);
 }

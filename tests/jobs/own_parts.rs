@@ -1,8 +1,8 @@
 //! A forecaster and an observation operator from outside the library, in the learned filter.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
-use whorls::assimilate::{Forecaster, Insertion, Instrument, Preset, Result};
+use whorls::assimilate::{Forecaster, Insertion, Instrument, Preset, Result, States, Time};
 use whorls::ndarray::{Array2, ArrayView2, Axis, s};
 use whorls::nn::UnetConfig;
 use whorls::pde::{Kraichnan, Run, Solver, simulate_array};
@@ -40,6 +40,22 @@ impl Viscous {
 impl Forecaster for Viscous {
     fn forecast(&mut self, field: ArrayView2<f32>) -> Result<Array2<f32>> {
         self.0.forecast(field)
+    }
+}
+
+/// The same, until it blows up in the frames from 10 to 12.
+struct Fragile(Viscous);
+
+impl Forecaster for Fragile {
+    fn advance(&mut self, states: &mut States, span: Range<Time>) -> Result<()> {
+        self.0.advance(states, span.clone())?;
+        *states *= match span.end {
+            10 => f32::NAN,
+            11 => 1e30,
+            12 => -1.0,
+            _ => 1.0,
+        };
+        Ok(())
     }
 }
 
@@ -86,6 +102,7 @@ fn they_beat_the_same_with_insertion_and_optimal_interpolation() -> anyhow::Resu
         )?;
 
     let mut learned = Cascade::new(&model)?.with_forecaster(Viscous::new());
+    let mut fragile = Cascade::new(&model)?.with_forecaster(Fragile(Viscous::new()));
     let mut linear = Cascade::new(&model.linear()?)?;
     let mut insertion = Insertion::new(Viscous::new(), flow(0.0).grid, [SIDE / STRIDE; 2])?;
     let (mut stream, mut squares) = (Seed::new(2).stream(Draw::Test), [0.0; 3]);
@@ -96,6 +113,9 @@ fn they_beat_the_same_with_insertion_and_optimal_interpolation() -> anyhow::Resu
             linear.cycle(time, &y)?.mean.remove_axis(Axis(0)),
             insertion.assimilate(y[0].values.view())?.mean,
         ];
+        // A frame whose forecast fails gets the linear analysis.
+        let is_linear = fragile.cycle(time, &y)?.mean.remove_axis(Axis(0)) == means[1];
+        assert!(time == 0 || is_linear == (10..13).contains(&time), "{time}");
         for (sum, mean) in squares.iter_mut().zip(means) {
             *sum += (mean - truth).pow2().sum();
         }

@@ -81,6 +81,9 @@ pub enum Error {
     /// A result could not be written as JSON.
     #[error(transparent)]
     Json(#[from] serde_json::Error),
+    /// Most frames of a run had a severe misfit.
+    #[error("{0}")]
+    Unfit(crate::files::Finding),
     /// An output would replace an input.
     #[error("{0:?} is also an input or another output; choose another name for the output")]
     OverwritesInput(PathBuf),

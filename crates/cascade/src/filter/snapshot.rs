@@ -132,9 +132,12 @@ impl Cascade {
     /// The filter that `snapshots` were taken of. It must have their model and their sampling, and
     /// then gives what it would have given without the stop.
     pub fn resume(mut self, snapshots: &[Snapshot]) -> Result<Self> {
+        let Some((first, rest)) = snapshots.split_first() else {
+            return Err(CascadeError::OtherState("is empty".into()));
+        };
         self.follow(snapshots.len())?;
-        self.restore(&snapshots[0])?;
-        for (other, snapshot) in self.others.iter_mut().zip(&snapshots[1..]) {
+        self.restore(first)?;
+        for (other, snapshot) in self.others.iter_mut().zip(rest) {
             other.restore(snapshot)?;
         }
         Ok(self)

@@ -10,6 +10,8 @@ use crate::analysis::LEAST_COVERAGE;
 
 /// The frames that an assessment needs for its ranges to be trusted.
 const LEAST_FRAMES: usize = 24;
+/// A filter that leaves this part of the linear analysis's error has learned nothing.
+const UNTRAINED: f64 = 0.99;
 /// A forecast this much worse than the worst one of the assessment is a severe misfit, unless its
 /// innovation is below the least ratio, which no cause of a real loss stays under.
 const SEVERE: f64 = 1.5;
@@ -116,7 +118,7 @@ impl Assessment {
             }
         }
         let misfit = |severe, cause| Some(Misfit { cause, severe });
-        let untrained = misfit(false, Cause::Untrained).filter(|_| self.relative_error >= 1.0);
+        let untrained = misfit(false, Cause::Untrained).filter(|_| self.relative_error > UNTRAINED);
         if self.frames < LEAST_FRAMES || self.ratios[0] == 0.0 {
             return untrained;
         }

@@ -15,7 +15,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use ndarray::{Array3, s};
-use whorls_core::{Error, Forecaster, ObservingSystem};
+use whorls_core::{Domain, Error, Forecaster, ObservingSystem};
 use whorls_io::Georeference;
 use whorls_nn::{Backend, Checkpoint, Dataset, Frames, Report, TrainingRun};
 
@@ -207,10 +207,15 @@ impl<'a> Training<'a> {
         if !(is_diagonal || is_version_1) || self.forecaster.is_some() || self.observing.is_some() {
             config.interpolation = Some(default::interpolation(domain, recipe.observed)?);
         }
+        // A model with a diagonal gain records only its grid.
+        let mut domain = domain.clone();
+        if config.interpolation.is_none() {
+            domain = Domain::from(grid).with_land(domain.sea().mapv(|sea| sea == 0.0))?;
+        }
         let mut model = Model {
             scales: survey::scales(truth, config.network_grid(), config.coarse_grid()?)?,
             config,
-            domain: domain.clone(),
+            domain,
             georeference,
             static_fields: None,
             statistics: None,
@@ -218,7 +223,7 @@ impl<'a> Training<'a> {
             provenance: None,
             weights: BTreeMap::new(),
         };
-        model.static_fields = (!domain.is_torus()).then(|| unforced(&model));
+        model.static_fields = (!model.domain.is_torus()).then(|| unforced(&model));
         Ok(model)
     }
 

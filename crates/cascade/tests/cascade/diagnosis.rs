@@ -1,7 +1,7 @@
 use ndarray::{Array2, ArrayView3, Axis, concatenate, s};
 use whorls_cascade::{Cascade, CascadeError, OnMisfit, Result};
-use whorls_core::{Assimilator, Cause, Error, Estimate};
-use whorls_kalman::Upsampling;
+use whorls_core::{Assimilator, Cause, Error, Estimate, Persistence};
+use whorls_kalman::Insertion;
 use whorls_spectral::{Draw, Seed};
 
 use crate::support::{MODEL, OBSERVED, TRAINING, fit, flow, observe, recipe, rmse, unseen};
@@ -66,9 +66,9 @@ fn each_mistake_is_given_its_cause() -> Result<()> {
 }
 
 #[test]
-fn a_severe_misfit_gives_the_upsampled_observation_or_an_error() -> Result<()> {
+fn a_severe_misfit_gives_the_linear_analysis_or_an_error() -> Result<()> {
     let observations = observe(unseen(0).slice(s![..8, ..;-1, ..]));
-    let lifted = Upsampling::new(flow().grid, OBSERVED)?
+    let lifted = Insertion::new(Persistence, flow().grid, OBSERVED)?
         .assimilate(observations[7].view())?
         .mean;
     let [upsampled, own] = [OnMisfit::Linear, OnMisfit::Continue]

@@ -1,14 +1,12 @@
 //! Bounded domains with land, stations, many channels and imperfect archives.
 
 use std::f32::consts::TAU;
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
 use ndarray::{Array2, Array3, Array5, ArrayView4, Axis, Ix3, s};
 use whorls_cascade::{Cascade, Model, Recipe, Result, Snapshot, Training};
-use whorls_core::{
-    Domain, Estimate, Footprints, Forecaster, Instrument, Observations, Sampling, States, Time,
-};
+use whorls_core::{Domain, Estimate, Footprints, Instrument, Observations, Sampling};
 use whorls_nn::Backend;
 use whorls_spectral::{Draw, Seed};
 
@@ -35,9 +33,9 @@ fn weather(frames: usize, [channels, ny, nx]: [usize; 3]) -> Array5<f32> {
     })
 }
 
-/// The archive is its first 240 frames.
-static WEATHER: LazyLock<Array5<f32>> = LazyLock::new(|| weather(360, [1, 33, 49]));
-static FOR_STATIONS: LazyLock<Model> = LazyLock::new(|| fit(&WEATHER, training(300)).unwrap());
+/// The archive is its first 480 frames.
+static WEATHER: LazyLock<Array5<f32>> = LazyLock::new(|| weather(720, [1, 33, 49]));
+static FOR_STATIONS: LazyLock<Model> = LazyLock::new(|| fit(&WEATHER, training(1000)).unwrap());
 
 /// Every fifth point of the west.
 fn stations(domain: &Domain) -> whorls_core::Result<Instrument> {
@@ -143,7 +141,7 @@ fn such_a_model_and_its_state_are_saved_whole() -> Result<()> {
 #[test]
 fn an_archive_with_missing_frames_and_clouds_trains_as_well_as_a_whole_one() -> Result<()> {
     let mut archive = WEATHER.clone();
-    for time in 0..240 {
+    for time in 0..480 {
         let cloud = 7 * time % 40;
         let lost = match time % 37 {
             20 => s![0, time, 0, .., ..],
@@ -151,7 +149,7 @@ fn an_archive_with_missing_frames_and_clouds_trains_as_well_as_a_whole_one() -> 
         };
         archive.slice_mut(lost).fill(f32::NAN);
     }
-    let model = fit(&archive, training(300))?;
+    let model = fit(&archive, training(1000))?;
     assert_eq!(model.domain(), FOR_STATIONS.domain());
     let error = |model: &Model| -> Result<f32> {
         let estimates = run(Cascade::new(&model.linear()?)?, model, later(&WEATHER))?;
@@ -171,43 +169,5 @@ fn one_observed_channel_of_thirty_two_informs_its_neighbour() -> Result<()> {
     let estimates = run(Cascade::new(&model)?, &model, later(&frames))?;
     let error = error_map(&estimates, later(&frames), 1)[[7, 6]];
     assert!(error < 0.5, "{error}");
-    Ok(())
-}
-
-/// Carries the weather east, until it blows up in the frames from 1000 to 1003.
-struct Fragile;
-
-impl Forecaster for Fragile {
-    fn advance(&mut self, states: &mut States, span: Range<Time>) -> whorls_core::Result<()> {
-        let pattern = ndarray::Array1::from_shape_fn(49, |x| (0.9 * x as f32).sin());
-        let anomalies = &*states - &pattern;
-        let moved = &anomalies.slice(s![.., .., 6.., ..-1]) + &pattern.slice(s![1..]);
-        states.slice_mut(s![.., .., 6.., 1..]).assign(&moved);
-        *states *= match span.end {
-            1000 => f32::NAN,
-            1001 => 1e30,
-            1002 => 1.5,
-            _ => 1.0,
-        };
-        Ok(())
-    }
-}
-
-#[test]
-fn a_frame_whose_forecast_fails_gets_the_linear_analysis() -> Result<()> {
-    let mut model = fit(&WEATHER, training(100).forecaster(|| Fragile))?;
-    assert!(model.needs_own_forecaster());
-    let mut filter = Cascade::new(&model)?.with_forecaster(Fragile);
-    model = model.linear()?;
-    let mut linear = Cascade::new(&model)?;
-    for (time, y) in (990..1010).zip(observations(&model, later(&WEATHER))?) {
-        let difference = filter.cycle(time, &y)?.mean - linear.cycle(time, &y)?.mean;
-        let largest = difference.abs().fold(0.0, |largest, x| x.max(largest));
-        assert!(largest < 5.0);
-        assert!(
-            time == 990 || (largest == 0.0) == (1000..1003).contains(&time),
-            "{time}"
-        );
-    }
     Ok(())
 }

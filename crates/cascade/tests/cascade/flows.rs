@@ -148,7 +148,7 @@ fn a_cubic_flow_of_two_variables_in_other_units_gets_a_closure() -> Result<()> {
         &Recipe {
             observed: [6, 8],
             forecaster_share: 0.2,
-            ..recipe(700)
+            ..recipe(1000)
         },
     )?;
     assert!(

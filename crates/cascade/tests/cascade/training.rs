@@ -188,7 +188,8 @@ fn every_stage_keeps_to_the_rules_of_a_gpu_recording_and_resumes_on_a_bounded_do
         ..recipe(30)
     };
     let go_on = |_: whorls_nn::Report| ControlFlow::Continue(());
-    let whole = train(frames.view(), &recipe, &Backend::strict(), None, go_on)?;
+    train(frames.view(), &recipe, &Backend::strict(), None, go_on)?;
+    let whole = fit(&frames, &recipe)?;
     let checkpoint = folder.path().join("run.checkpoint");
     // Within the closure, and within the corrector.
     for steps in [7, 21] {

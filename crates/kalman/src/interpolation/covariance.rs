@@ -1,6 +1,6 @@
 //! `B`: the covariance of a background's errors, over space and time.
 
-use ndarray::{Array1, Array2, Array4, ArrayView2, ArrayView4, Axis};
+use ndarray::{Array1, Array2, Array4, ArrayView2, ArrayView4, ArrayViewMut4, s};
 use serde::{Deserialize, Serialize};
 use whorls_core::{Domain, Error, Result};
 
@@ -69,13 +69,16 @@ impl Weights {
 
 /// The sum of a stationary covariance, that of the archive's leading modes, and that of an unknown
 /// offset in each channel. The offset stands for drifts that are longer than the archive. Half of
-/// its variance is steady, and half changes as the largest scales do.
+/// its variance is steady, and half changes as the largest scales do. The offsets of two channels
+/// are correlated as those scales are.
 pub struct Covariance {
     weights: Weights,
     stationary: Stationary,
     modes: LocalModes,
     /// `[channel]`: the RMS error, which is also the deviation of the offset.
     pub(super) sizes: Array1<f32>,
+    /// `[channel, process]`: a root of the offsets' covariance.
+    offsets: Array2<f32>,
     sea: Array2<f32>,
     /// An approximation of it between points, for each channel.
     pub(super) kernels: Vec<Kernel>,
@@ -91,11 +94,24 @@ impl Covariance {
             &domain.shape(),
         )?;
         let stationary = Stationary::new(domain, moments, &weights)?;
+        let mut offsets = Array2::zeros((moments.sizes.len(), moments.sizes.len()));
+        for ((mut out, row), size) in offsets
+            .outer_iter_mut()
+            .zip(&stationary.rows)
+            .zip(&moments.sizes)
+        {
+            for (process, factor) in &row.factors {
+                out[*process] = factor[0].re;
+            }
+            out /= out.dot(&out).sqrt().max(1e-20);
+            out *= size * weights.offset.sqrt() as f32;
+        }
         let kernel = |channel| Kernel::new(domain, &stationary, channel, &weights);
         Ok(Self {
             kernels: (0..moments.sizes.len()).map(kernel).collect(),
             modes: LocalModes::new(domain, &moments.modes, &weights),
             sizes: moments.sizes.clone(),
+            offsets,
             sea: domain.sea(),
             stationary,
             weights,
@@ -133,23 +149,23 @@ impl Covariance {
         let out = out.into_shape_with_order((wanted.nrows(), channels, ny, nx));
         let mut out = out.map_err(Error::other)?;
         self.stationary.add(v, out.view_mut(), wanted)?;
-        for (channel, &size) in self.sizes.iter().enumerate() {
-            let totals = (&v.index_axis(Axis(1), channel) * &self.sea)
-                .sum_axis(Axis(2))
-                .sum_axis(Axis(1));
-            let memory = self.stationary.rows[channel].memory[0];
-            let times = v.dim().0 - wanted.nrows()..;
-            for (time, mut field) in
-                times.zip(out.index_axis_mut(Axis(1), channel).outer_iter_mut())
-            {
-                let terms = totals
-                    .iter()
-                    .enumerate()
-                    .map(|(other, total)| total * (1.0 + memory.at(time.abs_diff(other))));
-                let weighted = self.weights.offset as f32 * terms.sum::<f32>();
-                field.scaled_add(size * (size * weighted), &self.sea);
+        self.add_offsets(v, out.view_mut());
+        Ok(out)
+    }
+
+    /// Adds the offsets' part of `B v` to `out`, which holds the last frames of `v`.
+    fn add_offsets(&self, v: ArrayView4<f32>, mut out: ArrayViewMut4<f32>) {
+        let total = |(time, channel)| (&v.slice(s![time, channel, .., ..]) * &self.sea).sum();
+        let sources = Array2::from_shape_fn((v.dim().0, v.dim().1), total).dot(&self.offsets);
+        for (time, mut frame) in (v.dim().0 - out.dim().0..).zip(out.outer_iter_mut()) {
+            let mut carried = Array1::<f32>::zeros(sources.ncols());
+            for ((other, process), source) in sources.indexed_iter() {
+                let memory = self.stationary.rows[process].memory[0];
+                carried[process] += source * (1.0 + memory.at(time.abs_diff(other)));
+            }
+            for (mut field, offset) in frame.outer_iter_mut().zip(self.offsets.dot(&carried)) {
+                field.scaled_add(offset, &self.sea);
             }
         }
-        Ok(out)
     }
 }

@@ -4,13 +4,13 @@ use std::f32::consts::TAU;
 use std::sync::Arc;
 
 use nalgebra::{DMatrix, DVector};
-use ndarray::{Array2, Array3, Array4, ArrayView4, Axis, s};
+use ndarray::{Array2, Array3, Array4, ArrayView4, Axis, s, stack};
 use whorls_core::{Domain, Footprints, Forecaster, Instrument, Observations, Points};
 use whorls_kalman::interpolation::{
     Case, Climatology, Covariance, Cycles, Fold, Interpolation, InverseModel, Moments, Sequence,
     Weights, tune,
 };
-use whorls_spectral::{Draw, Seed};
+use whorls_spectral::{Complex, Draw, Filter, Grid, Mode, Seed};
 
 use crate::{Outcome, noise};
 
@@ -131,25 +131,44 @@ fn the_increment_solves_the_normal_equations_of_the_window() -> Outcome {
 }
 
 #[test]
-fn an_exact_observation_is_met_and_informs_the_other_channel() -> Outcome {
-    let (covariance, truth) = (covariance(0)?, drifting(1, 21).frames.remove_axis(Axis(0)));
-    let lattice = ndarray::indices((5, 9)).into_iter();
+fn exact_observations_are_met_and_give_the_slope_in_another_channel() -> Outcome {
+    let grid = Grid::new(32, 32)?;
+    let bell = |mode: Mode| (-mode.norm().powi(2) / 16.0).exp();
+    let mut level = Filter::new(grid, |mode| 8.0 * bell(mode));
+    let mut slope = Filter::new(grid, |mode| Complex::new(0.0, mode.ky * bell(mode)));
+    let mut frames = Array4::zeros((201, 2, 32, 32));
+    for (seed, mut frame) in (0..).zip(frames.outer_iter_mut()) {
+        let white = noise((32, 32), seed);
+        frame.assign(&stack![
+            Axis(0),
+            level.apply(white.view())?,
+            slope.apply(white.view())?
+        ]);
+    }
+    let (domain, truth) = (Domain::from(grid), frames.slice(s![200, .., .., ..]));
+    let frames = frames.slice(s![..200, .., .., ..]).to_owned();
+    let moments = Moments::measure(&domain, &[Sequence { start: 0, frames }])?;
+    let weights = Weights {
+        modes: 0.0,
+        reach: 64.0,
+        ..Weights::default()
+    };
+    let mut analysis = Interpolation::new(Covariance::new(&domain, &moments, weights)?.into());
+    let lattice = ndarray::indices((16, 16)).into_iter();
     let places: Vec<_> = lattice
-        .map(|(y, x)| [4.0 + 2.0 * y as f64, 2.0 * x as f64])
+        .map(|(y, x)| [2.0 * y as f64, 2.0 * x as f64])
         .collect();
-    let gauges = Instrument::new(Points::new(&domain()?, &places)?, 0.0);
-    let mut analysis = Interpolation::new(covariance.clone());
-    let observations = [gauges.reading(gauges.predict(truth.view())?)];
-    analysis.observe(Array3::zeros(covariance.shape()).view(), 0, &observations)?;
-    let error = analysis.increment()? - &truth;
+    let gauges = Instrument::new(Points::new(&domain, &places)?, 0.0);
+    let observations = [gauges.reading(gauges.predict(truth)?)];
+    analysis.observe(Array3::zeros(truth.dim()).view(), 0, &observations)?;
+    let error = analysis.increment()? - truth;
+    // To within the solver's tolerance.
     assert!(
-        gauges
-            .predict(error.view())?
-            .iter()
-            .all(|miss| miss.abs() < 0.03)
+        gauges.predict(error.view())?.pow2().sum() < 2e-4 * observations[0].values.pow2().sum()
     );
-    let slope = s![1, 4..12, ..];
-    assert!(error.slice(slope).pow2().sum() < 0.1 * truth.slice(slope).pow2().sum());
+    let slope = s![1, .., ..];
+    let left = error.slice(slope).pow2().sum() / truth.slice(slope).pow2().sum();
+    assert!(left < 0.02, "{left}");
     Ok(())
 }
 

@@ -10,7 +10,7 @@ use ndarray::Ix3;
 use super::observations::Matched;
 use super::together::{Slot, Write, write_together};
 use super::{Finding, Findings, Sources, check_distinct, in_parallel};
-use crate::cascade::Snapshot;
+use crate::cascade::{OnMisfit, Snapshot};
 use crate::core::Time;
 use crate::io::{FieldWriter, FrameIndex, Layout, check_writable};
 use crate::{Backend, Device, Error, Estimate, Estimator, Method, Ranks, Result};
@@ -28,6 +28,8 @@ pub struct Destination<'a> {
     pub resume: Option<&'a Path>,
     /// Where to save the state after the last frame. It may be the file that was resumed.
     pub state: Option<&'a Path>,
+    /// Whether to write even if most frames got only the linear analysis, for a severe misfit.
+    pub keeps_unfit: bool,
 }
 
 impl<'a> From<&'a Path> for Destination<'a> {
@@ -37,6 +39,7 @@ impl<'a> From<&'a Path> for Destination<'a> {
             spread: None,
             resume: None,
             state: None,
+            keeps_unfit: false,
         }
     }
 }
@@ -132,7 +135,7 @@ pub fn assimilate_counting<'a>(
     } else {
         1
     };
-    let results = write_together(
+    let (results, writers) = write_together(
         ranks,
         create_all,
         || tick(total),
@@ -174,6 +177,11 @@ pub fn assimilate_counting<'a>(
     for bytes in from_others(ranks, &snapshots, |state| Ok(state.to_bytes()?))? {
         snapshots.extend(Snapshot::from_bytes(&bytes)?);
     }
+    let is_mostly_unfit = 2 * findings.severe_frames() > findings.frames;
+    if is_mostly_unfit && estimator.on_misfit == OnMisfit::Linear && !destination.keeps_unfit {
+        return Err(Error::Unfit(findings.ranked()[0]));
+    }
+    writers.into_iter().try_for_each(FieldWriter::finish)?;
     // The state comes last, so that a run which fails can be repeated from the one before.
     if let Some(path) = destination.state.filter(|_| ranks.is_first()) {
         Snapshot::save(&snapshots, path)?;

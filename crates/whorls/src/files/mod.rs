@@ -90,7 +90,7 @@ pub fn simulate_among(
             description,
         )?])
     };
-    write_together(ranks, create, tick, |write| {
+    let ((), writers) = write_together(ranks, create, tick, |write| {
         let own = ranks.share(run.trajectories);
         crate::pde::simulate_part(flow, run, own, |trajectory, time, field| {
             let slot = Slot {
@@ -100,7 +100,8 @@ pub fn simulate_among(
             };
             write(slot, field.insert_axis(Axis(0)))
         })
-    })
+    })?;
+    Ok(writers.into_iter().try_for_each(FieldWriter::finish)?)
 }
 
 /// Observes every frame of `fields` on a grid of `observed`, `[y, x]`, into `out`.

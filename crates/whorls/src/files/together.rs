@@ -21,12 +21,13 @@ pub(super) type Write<'a> = &'a (dyn Fn(Slot, ArrayView3<f32>) -> Result<()> + S
 /// Runs `produce` on each of `ranks`, which between them must write every frame of the files.
 ///
 /// Only the first rank calls `create`, touches the files, and calls `tick` for each frame of file 0.
+/// It gets the files back, to finish them.
 pub(super) fn write_together<T>(
     ranks: &Ranks,
     create: impl FnOnce() -> Result<Vec<FieldWriter>>,
     tick: impl Fn() + Sync,
     produce: impl FnOnce(Write) -> Result<T>,
-) -> Result<T> {
+) -> Result<(T, Vec<FieldWriter>)> {
     let writers = ranks
         .is_first()
         .then(create)
@@ -65,6 +66,5 @@ pub(super) fn write_together<T>(
         },
         &consume,
     )?;
-    writers.into_iter().try_for_each(FieldWriter::finish)?;
-    Ok(produced)
+    Ok((produced, writers))
 }

@@ -39,7 +39,14 @@ impl Runs {
     pub fn of(experiment: &Experiment, folds: &Folds, model: &Model) -> Result<Self> {
         let most = (MAX_VALUES / experiment.frame_size()) as usize;
         let frames = experiment.frames_within(SHARE, model).min(most);
-        let mut runs = folds.runs(frames.clamp(8, RUNS * FRAMES), 2 * FRAMES);
+        // Each run must outlast the window, or the errors would all be those of a cold start.
+        let window = model
+            .config
+            .interpolation
+            .as_ref()
+            .map_or(0, |config| config.anomalies.window);
+        let least = folds.stretches.len() * (2 * window + 2);
+        let mut runs = folds.runs(frames.clamp(least, RUNS * FRAMES), 2 * FRAMES);
         runs.retain(|(fold, _)| *fold != folds.last());
         let scored = runs.len();
         runs.extend(

@@ -57,9 +57,9 @@ pub struct Args {
     /// Save the filter's state after the last frame
     #[arg(long, value_name = "FILE")]
     save_state: Option<PathBuf>,
-    /// What to do where the observations do not fit the model
-    #[arg(long, value_enum, default_value = "linear")]
-    on_misfit: Response,
+    /// What to do where the observations do not fit the model [default: linear, but fail if that is most frames]
+    #[arg(long, value_enum)]
+    on_misfit: Option<Response>,
     #[command(flatten)]
     ablation: Ablation,
 }
@@ -88,7 +88,7 @@ enum MethodName {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Response {
-    /// Write the linear analysis there, and fail if that is most frames
+    /// Warn, and write the linear analysis there
     #[value(alias = "upsample")]
     Linear,
     /// Stop with an error
@@ -204,7 +204,7 @@ pub fn run(args: Args) -> crate::Result {
         members: args.members,
         seed: Seed::new(args.seed),
         every: args.every,
-        on_misfit: match args.on_misfit {
+        on_misfit: match args.on_misfit.unwrap_or(Response::Linear) {
             Response::Linear => OnMisfit::Linear,
             Response::Fail => OnMisfit::Fail,
             Response::Continue => OnMisfit::Continue,
@@ -215,6 +215,7 @@ pub fn run(args: Args) -> crate::Result {
         spread: args.spread.as_deref(),
         resume: args.resume.as_deref(),
         state: args.save_state.as_deref(),
+        keeps_unfit: args.on_misfit.is_some(),
     };
     if args.spread.is_some() && !estimator.knows_spread() {
         estimator.members.get_or_insert(SPREAD_MEMBERS);
@@ -238,21 +239,14 @@ pub fn run(args: Args) -> crate::Result {
         }
     }
     // The other kinds are mostly the same cause, seen before the evidence was clear.
-    let Some(finding) = findings.ranked().into_iter().next() else {
-        return Ok(());
-    };
-    let unfit = findings.severe_frames();
-    if unfit == 0 || estimator.on_misfit != OnMisfit::Linear {
+    if let Some(finding) = findings.ranked().first() {
         say!("warning: {finding}");
-        return Ok(());
     }
-    let outcome = format!(
-        "{:?} holds only the linear analysis in {unfit} of its frames",
-        args.out
-    );
-    if 2 * unfit > findings.frames {
-        return Err(format!("{finding}; {outcome}").into());
+    if let (frames @ 1.., OnMisfit::Linear) = (findings.severe_frames(), estimator.on_misfit) {
+        say!(
+            "warning: {:?} holds only the linear analysis in {frames} of its frames",
+            args.out
+        );
     }
-    say!("warning: {finding}; {outcome}");
     Ok(())
 }
