@@ -1,10 +1,10 @@
 //! Training and assimilation on the GPU, against the CPU. These tests need an NVIDIA GPU.
-#![cfg(feature = "cuda")]
 
 use std::ops::ControlFlow;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use whorls::assimilate::{AssimilateError, Checkpoint, Preset};
+use whorls::assimilate::{Checkpoint, Preset};
+use whorls::cascade::CascadeError;
 use whorls::ndarray::{Array2, Array4, s};
 use whorls::nn::Precision;
 use whorls::pde::{Kraichnan, Run};
@@ -55,7 +55,7 @@ fn train(
     backend: &Backend,
     checkpoint: Option<&Checkpoint>,
     stop: Option<u64>,
-) -> std::result::Result<Model, AssimilateError> {
+) -> std::result::Result<Model, CascadeError> {
     let recipe = Recipe::new(OBSERVED, Budget::Steps(80));
     whorls::train(
         truth().view(),
@@ -116,6 +116,26 @@ fn a_model_from_either_device_gives_the_same_estimates_on_both() -> Result {
 }
 
 #[test]
+fn a_bounded_domain_trains_as_on_the_cpu() -> Result {
+    let _turn = turn();
+    let recipe = Recipe {
+        periodic: [Some(false); 2],
+        ..Recipe::new(OBSERVED, Budget::Steps(80))
+    };
+    let score = |device| -> Result<f64> {
+        let backend = Backend::new(device, Precision::Tf32)?;
+        let model = whorls::train(truth().view(), &recipe, &backend, None, |_| {
+            ControlFlow::Continue(())
+        })?;
+        let held_out = model.provenance().and_then(|run| run.held_out);
+        Ok(held_out.ok_or("no score")?.corrected)
+    };
+    let ratio = score(Device::Cuda)? / score(Device::Cpu)?;
+    assert!((ratio - 1.0).abs() < 0.02, "{ratio}");
+    Ok(())
+}
+
+#[test]
 fn training_scores_as_on_the_cpu() -> Result {
     let _turn = turn();
     let score = |device| -> Result<f64> {
@@ -140,7 +160,7 @@ fn a_stopped_run_resumes_exactly() -> Result {
     let stopped = train(&backend, Some(&checkpoint), Some(13));
     assert!(matches!(
         stopped,
-        Err(AssimilateError::Train(whorls_nn::TrainError::Stopped))
+        Err(CascadeError::Train(whorls_nn::TrainError::Stopped))
     ));
     let (resumed, whole) = (
         train(&backend, Some(&checkpoint), None)?,

@@ -101,15 +101,6 @@ impl Climatology {
         &self.cycles
     }
 
-    /// `sequence` less the climatology.
-    pub fn anomalies(&self, sequence: &Sequence) -> Sequence {
-        let mut anomalies = sequence.clone();
-        for (time, mut frame) in (sequence.start..).zip(anomalies.frames.outer_iter_mut()) {
-            frame -= &self.at(time);
-        }
-        anomalies
-    }
-
     /// Its maps, to be saved beside its [`cycles`](Self::cycles).
     pub fn to_arrays(&self) -> Arrays {
         [("maps".into(), self.maps.clone().into_dyn())].into()

@@ -149,8 +149,8 @@ pub struct ErrorModel {
 }
 
 impl ErrorModel {
-    /// The one that gives `trials` the largest Gaussian likelihood, scaled so that its mean variance is
-    /// their mean square error. The first half of them should be independent of the second.
+    /// The one that gives `trials` the largest Gaussian likelihood, scaled so that its mean spread is
+    /// their mean RMSE. The first half of them should be independent of the second.
     pub fn fit(domain: &Domain, trials: &[Trial]) -> Result<Self> {
         let sequence = |frame: Array3<f32>| Sequence {
             start: 0,
@@ -243,13 +243,13 @@ impl ErrorModel {
             map = variance_map(domain, &halves, 0.0);
         }
         map *= &sea;
-        let total = |field: Array2<f32>| f64::from(field.sum());
+        let total = |field: Array2<f32>| f64::from(field.sum()).sqrt();
         let predicted: f64 = current.iter().map(|factor| total(factor * &map)).sum();
         let scale = (squares.into_iter().map(total).sum::<f64>() / predicted) as f32;
         self.slopes.row_mut(channel).assign(&slopes);
         self.map
             .index_axis_mut(Axis(0), channel)
-            .assign(&((map * scale).sqrt() * size));
+            .assign(&(map.sqrt() * (scale * size)));
     }
 
     /// The expected RMS error at each point, `[channel, y, x]`.

@@ -22,9 +22,8 @@ const ATTEMPTS: [&str; 3] = ["forecaster", "forecaster-2", "forecaster-3"];
 pub(super) const WORTHWHILE: f64 = 0.6;
 /// A forecast that leaves more than this of persistence's mean square error gets a closure.
 const CLOSED: f64 = 0.01;
-/// The closure's part of what the quadratic operator leaves of the budget, under a diagonal gain and
-/// under optimal interpolation, which leaves the corrector less to do.
-const CLOSURE_SHARES: [f64; 2] = [0.25, 0.6];
+/// The closure's part of what the quadratic operator leaves of the budget.
+const CLOSURE_SHARE: f64 = 0.25;
 /// The most points that the closure's U-Net works on. It folds finer grids.
 const CLOSURE_POINTS: usize = 64 * 64;
 /// The factor on the states, and the number of frames, that the substeps must be stable for.
@@ -113,8 +112,7 @@ pub(super) fn train(
             assemble,
         )
     };
-    let share = CLOSURE_SHARES[usize::from(run.model.statistics.is_some())];
-    run.stage(("closure", left * share, recipe.optimizer), start)?;
+    run.stage(("closure", left * CLOSURE_SHARE, recipe.optimizer), start)?;
     networks.closure = Some(config.clone());
     let without = std::mem::replace(&mut run.model.scales, data.scales.clone());
     if error(run, networks)? < WORTHWHILE * unclosed {
@@ -123,7 +121,7 @@ pub(super) fn train(
         (networks.closure, run.model.scales) = (None, without);
         run.model.weights.remove("closure");
     }
-    Ok(left * (1.0 - share))
+    Ok(left * (1.0 - CLOSURE_SHARE))
 }
 
 /// Trains the quadratic operator from `config` on, and returns the configuration that it took.
