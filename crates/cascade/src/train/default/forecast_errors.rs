@@ -17,9 +17,29 @@ use crate::analysis::Latest;
 use crate::model::BackgroundErrors;
 use crate::{ForecastConfig, ForecastSource, Model, Result};
 
+type Move = fn(&mut ForecastConfig);
+
 const ROUNDS: usize = 3;
-/// The retentions that are tried, in turn.
-const RETENTIONS: [f32; 5] = [0.985, 0.97, 0.94, 0.88, 0.75];
+/// Changes that are each repeated while they lower the error, and at most so many times.
+const MOVES: [(Move, usize); 3] = [
+    (
+        |config| config.retention = 1.0 - (2.0 * (1.0 - config.retention)).max(0.015),
+        5,
+    ),
+    // A forecast's errors are of smaller scales than the climatology's, and weaker.
+    (
+        |config| config.errors.tilt = (config.errors.tilt + 1.0).min(4.0),
+        3,
+    ),
+    (
+        |config| {
+            config.errors.stationary = (config.errors.stationary / 4.0).max(1e-6);
+            config.errors.modes /= 4.0;
+            config.errors.offset /= 4.0;
+        },
+        4,
+    ),
+];
 /// The part of the whole effort that the runs of one candidate may take, and the cases of a search.
 const SHARE: f64 = 0.015;
 const CASES: usize = 16;
@@ -66,16 +86,13 @@ pub(super) fn fit(
     {
         best.yields_to(attempt(ForecastConfig { errors, ..config }, moments)?);
     }
-    for retention in RETENTIONS {
-        let next = attempt(
-            ForecastConfig {
-                retention,
-                ..best.config
-            },
-            best.moments.clone(),
-        )?;
-        if !best.yields_to(next) {
-            break;
+    for (change, times) in MOVES {
+        for _ in 0..times {
+            let mut config = best.config;
+            change(&mut config);
+            if !best.yields_to(attempt(config, best.moments.clone())?) {
+                break;
+            }
         }
     }
     for _ in 0..ROUNDS {
