@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use clap::Parser;
 use whorls::assimilate::{Gaps, Operator};
-use whorls::eval::figures::{self, FieldFigure, LinePlot, Series};
 use whorls::io::FrameIndex;
 use whorls::ndarray::{Array1, Array4, ArrayView2, Axis, s};
 use whorls::pde::{QgCase, Run, simulate_array};
+use whorls::plot::{self, FieldFigure, LinePlot, Series};
 use whorls::spectral::Draw;
 use whorls::{Backend, Budget, Cascade, Device, Model, Recipe, Sampling, Seed, Sensing, Sensor};
 use whorls::{files, guidance, guided};
@@ -179,8 +179,8 @@ fn main() -> anyhow::Result<()> {
         )
     };
     LinePlot::new(
-        figures::Axis::linear("Frame"),
-        figures::Axis::linear("Relative error"),
+        plot::Axis::linear("Frame"),
+        plot::Axis::linear("Relative error"),
     )
     .series(series("A member", 1))
     .series(series("The mean", 0))

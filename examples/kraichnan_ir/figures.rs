@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use whorls::eval::figures::{Animation, Axis, Colour, FieldFigure, LinePlot, Series};
+use whorls::plot::{Animation, Axis, Colour, FieldFigure, LinePlot, Series};
 
 use crate::experiment::Outcome;
 

@@ -6,7 +6,7 @@ use super::Benchmark;
 use super::plan::Entry;
 use super::row::Row;
 use crate::Result;
-use crate::eval::figures::{Axis, Colour, LinePlot, Series};
+use crate::plot::{Axis, Colour, LinePlot, Series};
 
 /// The rows whose curves are drawn.
 const DRAWN: [&str; 7] = [
