@@ -58,6 +58,20 @@ fn a_filter_goes_on_from_its_state() {
 }
 
 #[test]
+fn a_read_only_checkpoint_is_taken_over() {
+    let folder = folder();
+    let path = folder.path("stopped.safetensors.checkpoint");
+    let mut permissions = path.metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    std::fs::set_permissions(&path, permissions).unwrap();
+    // It is read, and then found to be of another budget.
+    let mut command =
+        folder.command("train train.npy --obs-grid 8 --steps 2 --out stopped.safetensors");
+    let message = String::from_utf8(command.output().unwrap().stderr).unwrap();
+    assert!(message.contains("other"), "{message}");
+}
+
+#[test]
 fn a_training_goes_on_from_its_checkpoint() {
     let folder = folder();
     let checkpoint = Checkpoint::new(folder.path("stopped.safetensors.checkpoint"));

@@ -6,7 +6,10 @@ const FILTER: &str = "train truth.npy --obs-grid 8x12 --widths 8";
 
 /// The distance between the weights of two model files, over the size of the first's.
 fn difference(folder: &Folder, names: [&str; 2]) -> f32 {
-    let [first, second] = names.map(|name| folder.archive(name).tensors);
+    let [mut first, mut second] = names.map(|name| folder.archive(name).tensors);
+    // The mask of the sea is no weight.
+    first.remove("terrain");
+    second.remove("terrain");
     assert!(first.keys().eq(second.keys()));
     let pairs = first.values().flatten().zip(second.values().flatten());
     let (gap, size) = pairs.fold((0.0, 0.0), |(gap, size), (a, b)| {

@@ -70,8 +70,14 @@ impl Cascade {
             Networks::Bands(_) => Box::new(LearnedForecaster::new(model, backend)?),
             Networks::Paper(_) | Networks::Edsr(_) => Box::new(Persistence),
         };
-        let prior = model.embedding().level().insert_axis(Axis(0));
-        let mut filter = Filter::new(forecaster, scheme(model, backend, sampling)?, prior);
+        let scheme = scheme(model, backend, sampling)?;
+        let chains = match model.config.networks {
+            Networks::Paper(_) => sampling.members.max(1),
+            Networks::Bands(_) | Networks::Edsr(_) => 1,
+        };
+        let level = model.embedding().level().insert_axis(Axis(0));
+        let prior = level.select(Axis(0), &vec![0; chains]);
+        let mut filter = Filter::new(forecaster, scheme, prior);
         filter.trajectory = sampling.first_trajectory;
         Ok(Self {
             filter,

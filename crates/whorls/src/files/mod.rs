@@ -204,6 +204,14 @@ pub fn with_checkpoint<M>(
         path: out.with_added_extension("checkpoint"),
         interval,
     };
+    // A checkpoint that was copied from a read-only archive is the run's own all the same.
+    #[cfg(unix)]
+    if let Ok(file) = checkpoint.path.metadata() {
+        use std::os::unix::fs::PermissionsExt;
+        let writable = std::fs::Permissions::from_mode(file.permissions().mode() | 0o200);
+        // If this fails, so does the run's own check, which names the cause.
+        let _ = std::fs::set_permissions(&checkpoint.path, writable);
+    }
     let model = train(&checkpoint)?;
     if ranks.is_first() && checkpoint.path.exists() {
         std::fs::remove_file(&checkpoint.path)

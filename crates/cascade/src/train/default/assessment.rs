@@ -150,11 +150,16 @@ pub(super) fn assess_diagonal(
     let (model, split) = (&run.model, experiment.data.split());
     let allowance = (steps / STEPS_A_FRAME).clamp(2, (RUNS * FRAMES) as u64) as usize;
     let count = (allowance / 20).clamp(1, RUNS / 2).max(allowance / FRAMES);
-    let stretches = split.validation.iter().chain(&split.training).take(count);
-    let shortened = stretches.map(|Stretch { trajectory, times }| Stretch {
-        trajectory: *trajectory,
-        times: times.start..times.end.min(times.start + allowance / count),
-    });
+    let (each, mut shortened) = (allowance / count, Vec::new());
+    let mut left = each * count;
+    for Stretch { trajectory, times } in split.validation.iter().chain(&split.training) {
+        let frames = times.len().min(each).min(left);
+        left -= frames;
+        shortened.extend((frames > 0).then_some(Stretch {
+            trajectory: *trajectory,
+            times: times.start..times.start + frames,
+        }));
+    }
     let visit = |cycle: Cycle| {
         let linear = cycle
             .analysis
@@ -172,7 +177,7 @@ pub(super) fn assess_diagonal(
             trials: trials(experiment, &cycle)?,
         })
     };
-    let runs = experiment.each(&shortened.collect::<Vec<_>>(), |stretch| {
+    let runs = experiment.each(&shortened, |stretch| {
         experiment.run(model, stretch, 2, visit)
     })?;
 
