@@ -39,7 +39,7 @@ fn two_shards_on_two_ranks_train_exactly_as_on_one() {
 #[test]
 fn other_divisions_of_a_batch_agree_to_rounding() {
     let folder = Folder::with_data();
-    let train = format!("{FILTER} --steps 30 --batch 20");
+    let train = format!("{FILTER} --steps 30 --learning-rate 0.03 --batch 20");
     folder.run(1, &format!("{train} --out alone"));
     for ranks in [2, 3] {
         folder.run(ranks, &format!("{train} --out shared"));
@@ -48,7 +48,10 @@ fn other_divisions_of_a_batch_agree_to_rounding() {
         assert!(gap < 1e-5, "{gap} on {ranks}");
     }
     // The loss of a shard would show.
-    folder.run(1, &format!("{FILTER} --steps 30 --batch 16 --out fewer"));
+    folder.run(
+        1,
+        &format!("{FILTER} --steps 30 --learning-rate 0.03 --batch 16 --out fewer"),
+    );
     assert!(difference(&folder, ["alone", "fewer"]) > 1e-4);
 }
 
