@@ -123,6 +123,7 @@ fn hdf5_survives_damage() -> Outcome {
         ("earliest.h5", "flow/chunked"),
         ("turned.nc", "u"),
         ("formats/filters.h5", "lzf"),
+        ("formats/codecs.h5", "szip,scaled,lz4,bzip2,blosc"),
         ("formats/zstd.nc", ""),
         ("formats/virtual.h5", ""),
         ("formats/linked.h5", ""),
@@ -150,5 +151,7 @@ fn zarr_survives_damage() -> Outcome {
         ("formats/xarray3.zarr", "u,gappy"),
         ("formats/fortran.zarr", ""),
         ("formats/sharded.zarr", ""),
+        ("formats/gzip.zarr", ""),
+        ("formats/bzip2.zarr", ""),
     ])
 }

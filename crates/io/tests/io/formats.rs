@@ -22,6 +22,11 @@ fn every_filter_and_storage_gives_the_clean_result() -> Outcome {
         ("filters.h5", "lzf"),
         ("filters.h5", "room"),
         ("filters.h5", "summed"),
+        ("codecs.h5", "szip"),
+        ("codecs.h5", "scaled"),
+        ("codecs.h5", "lz4"),
+        ("codecs.h5", "bzip2"),
+        ("codecs.h5", "blosc"),
         ("zstd.nc", ""),
         ("virtual.h5", ""),
         ("linked.h5", ""),
@@ -104,6 +109,8 @@ fn zarr_gives_the_clean_result_with_its_description_and_gaps() -> Outcome {
         ("xarray3.zarr/u", ""),
         ("fortran.zarr", ""),
         ("sharded.zarr", ""),
+        ("gzip.zarr", ""),
+        ("bzip2.zarr", ""),
     ])?;
     for name in ["formats/xarray2.zarr", "formats/xarray3.zarr"] {
         let reader = open(fixture(name), "u,gappy", "")?.with_gaps();

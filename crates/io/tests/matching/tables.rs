@@ -303,3 +303,29 @@ fn damaged_tables_never_panic() -> Outcome {
     assert!(opened > 0);
     Ok(())
 }
+
+#[test]
+fn damaged_netcdf_tables_never_panic() -> Outcome {
+    let (reference, folder) = (Gridded::britain().reference()?, tempfile::tempdir()?);
+    let path = folder.path().join("damaged.nc");
+    let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(2);
+    for name in ["points.nc", "stations.nc"] {
+        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/tables");
+        let clean = std::fs::read(fixtures.join(name))?;
+        let mut refused = 0;
+        for _ in 0..300 {
+            let mut bytes = clean.clone();
+            bytes[rng.random_range(0..clean.len())] = rng.random();
+            std::fs::write(&path, bytes)?;
+            match open(std::slice::from_ref(&path), &reference) {
+                Ok(files) => drop(files.read(0, files.frames().start)?),
+                Err(error) => {
+                    assert!(!error.to_string().contains(char::is_control));
+                    refused += 1;
+                }
+            }
+        }
+        assert!((1..300).contains(&refused), "{name}: {refused} refused");
+    }
+    Ok(())
+}
