@@ -64,6 +64,11 @@ impl Archive {
         write_atomic(&path, &about(path.as_ref(), || self.encode())?)
     }
 
+    /// Whether the file at `path` starts as an archive does.
+    pub fn is_at(path: impl AsRef<Path>) -> bool {
+        open_with_start(path.as_ref(), 256).is_ok_and(|(_, start)| check_format(&start).is_ok())
+    }
+
     /// Reads a file and verifies its checksum.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         about(path.as_ref(), || {

@@ -46,6 +46,7 @@ pub(crate) fn describe(
         variables: variables.collect(),
         dimensions,
         attributes: kept(&catalogue.attributes),
+        offsets: Vec::new(),
     })
 }
 

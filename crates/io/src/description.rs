@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::georeference::ruler::TURN;
 use crate::{Axis, Cause};
 
 /// The value of an attribute.
@@ -65,23 +64,6 @@ pub struct Dimension {
 }
 
 impl Dimension {
-    fn respaced(&self, count: usize, alignment: Alignment) -> Option<Vec<f64>> {
-        let stored = self.coordinates.as_ref()?;
-        if stored.len() == count {
-            return Some(stored.clone());
-        }
-        let unwrapped = self.unwrapped()?;
-        let mut new = respace(&unwrapped, count, alignment)?;
-        if unwrapped != *stored {
-            let is_signed = stored.iter().any(|&longitude| longitude < 0.0);
-            let west = if is_signed { -TURN / 2.0 } else { 0.0 };
-            for longitude in &mut new {
-                *longitude -= TURN * ((*longitude - west) / TURN).floor();
-            }
-        }
-        Some(new)
-    }
-
     /// The same axis with other coordinates.
     pub(crate) fn with_coordinates(&self, coordinates: Option<Vec<f64>>) -> Self {
         Self {
@@ -125,19 +107,24 @@ pub struct Description {
     pub dimensions: BTreeMap<Axis, Dimension>,
     /// The attributes of the whole file.
     pub attributes: Attributes,
+    /// What the frames in memory lack of each channel's values, so that single precision keeps
+    /// their variation. A reader [subtracts](crate::FieldReader::with_offsets) it, and a writer
+    /// adds it back. It is empty for most files.
+    pub offsets: Vec<f64>,
 }
 
 impl Description {
     /// The description of the same domain on a grid of `[y, x]` points, finer or coarser.
     ///
     /// Coordinates are interpolated linearly in the index, and extrapolated at the ends.
-    /// Longitudes are interpolated across the date line, and keep their origin.
+    /// Longitudes are interpolated across the date line, and keep their origin. Coordinates that
+    /// are coarsened and refined again come back exactly.
     #[must_use]
     pub fn resampled(&self, [ny, nx]: [usize; 2], alignment: Alignment) -> Self {
         let mut resampled = self.clone();
         for (axis, count) in [(Axis::Y, ny), (Axis::X, nx)] {
             if let Some(dimension) = resampled.dimensions.get_mut(&axis) {
-                dimension.coordinates = dimension.respaced(count, alignment);
+                *dimension = dimension.resampled(count, alignment);
             }
         }
         resampled
@@ -154,6 +141,15 @@ impl Description {
         self.attributes
             .insert(key.to_owned(), Attribute::Text(lines));
         self
+    }
+
+    /// The [`offsets`](Self::offsets) that an output adds. A spread has none.
+    pub(crate) fn written_offsets(&self) -> &[f64] {
+        let content = text(&self.attributes, "whorls_content").and_then(|all| all.lines().next());
+        match content {
+            Some("standard deviation") => &[],
+            _ => &self.offsets,
+        }
     }
 
     /// The interval between frames, or `None` without two time coordinates.
@@ -186,21 +182,4 @@ impl Description {
             units: units.map(|units| units.trim().to_owned()),
         }))
     }
-}
-
-/// `count` coordinates over the cells of `old`. One point alone does not tell the spacing.
-fn respace(old: &[f64], count: usize, alignment: Alignment) -> Option<Vec<f64>> {
-    let last_cell = old.len().checked_sub(2)?;
-    let shift = match alignment {
-        Alignment::First => 0.0,
-        Alignment::Centre => 0.5,
-    };
-    let coordinate = |i: usize| {
-        let position = (i as f64 + shift) * old.len() as f64 / count as f64 - shift;
-        let cell = (position as usize).min(last_cell);
-        let weight = position - cell as f64;
-        // Unlike `a + w (b − a)`, this returns either end exactly.
-        (1.0 - weight) * old[cell] + weight * old[cell + 1]
-    };
-    Some((0..count).map(coordinate).collect())
 }

@@ -48,6 +48,7 @@ mod output;
 mod packing;
 mod partial;
 mod reader;
+mod resample;
 mod roles;
 mod scratch;
 mod select;
@@ -66,11 +67,13 @@ pub use description::{
 };
 pub use error::{Cause, IoError, Result, printable};
 pub use georeference::{
-    Conversion, Correspondence, Georeference, Mask, MatchError, ObservationFiles, Periods, Readings,
+    ChannelName, Conversion, Correspondence, Georeference, Mask, MatchError, ObservationFiles,
+    Periods, Readings,
 };
 pub use layout::{FrameIndex, Layout};
 pub use note::{Finding, Note};
 pub use partial::discard_partial_outputs;
 pub use reader::{FieldReader, read_fields, read_masks};
 pub use select::Selection;
+pub use table::TableColumns;
 pub use writer::{FieldWriter, write_fields};

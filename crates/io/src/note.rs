@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::printable;
+use crate::{Axis, printable};
 
 /// A way in which the values that are read differ from what a file declares or holds.
 #[derive(Debug, Clone, PartialEq)]
@@ -17,7 +17,7 @@ pub struct Note {
 }
 
 /// The subject of a [`Note`].
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub enum Finding {
     /// This value marks gaps, although no attribute says so.
@@ -26,6 +26,17 @@ pub enum Finding {
     StaleRange,
     /// Single precision rounds away much of the variation about this offset.
     SmallSignal(f64),
+    /// This axis runs against the model's, so it is read backward.
+    Reversed(Axis),
+    /// This axis starts elsewhere than the model's, as longitudes do, so its lines are sorted.
+    Reordered(Axis),
+    /// The values are converted to the model's units.
+    Converted {
+        /// The file's units.
+        from: String,
+        /// The model's.
+        to: String,
+    },
 }
 
 impl fmt::Display for Note {
@@ -34,7 +45,7 @@ impl fmt::Display for Note {
         if !self.variable.is_empty() {
             write!(f, "in {:?}, ", self.variable)?;
         }
-        match self.finding {
+        match &self.finding {
             Finding::UndeclaredFill(value) => {
                 write!(
                     f,
@@ -49,6 +60,19 @@ impl fmt::Display for Note {
                     f,
                     "the values vary too little about {offset} for single precision; subtract it"
                 )
+            }
+            Finding::Reversed(axis) => write!(
+                f,
+                "its {} coordinates run in the opposite direction to the model's, so that axis is flipped",
+                axis.name()
+            ),
+            Finding::Reordered(axis) => write!(
+                f,
+                "its {} coordinates start elsewhere than the model's, so that axis is reordered",
+                axis.name()
+            ),
+            Finding::Converted { from, to } => {
+                write!(f, "the values are converted from {from:?} to {to:?}")
             }
         }
     }

@@ -94,11 +94,21 @@ impl FieldReader {
     /// the last offset have none. [`FieldWriter::create_with_offsets`](crate::FieldWriter::create_with_offsets)
     /// adds them back.
     #[must_use]
-    pub fn with_offsets(self, offsets: Vec<f64>) -> Self {
+    pub fn with_offsets(mut self, offsets: Vec<f64>) -> Self {
+        if offsets.iter().any(|&offset| offset != 0.0) {
+            self.series.description.offsets.clone_from(&offsets);
+        }
         Self {
             offsets: Some(offsets),
             ..self
         }
+    }
+
+    /// Subtracts the [suggested offsets](Self::suggested_offsets). The description records them, so
+    /// an output that it describes gets them back.
+    pub fn centred(self) -> Result<Self> {
+        let offsets = self.suggested_offsets()?;
+        Ok(self.with_offsets(offsets))
     }
 
     /// What the user should hear of the values that have been read, and of the first frame.

@@ -44,7 +44,7 @@ impl FieldWriter {
         layout: Layout,
         description: &Description,
     ) -> Result<Self> {
-        Self::create_with_offsets(path, layout, description, &[])
+        Self::create_with_offsets(path, layout, description, description.written_offsets())
     }
 
     /// Starts a file as [`create_described`](Self::create_described) does, for frames that are

@@ -120,15 +120,23 @@ impl Clock {
 
     /// The error for a time that has no frame to itself.
     pub(crate) fn misses(&self, time: f64) -> MatchError {
-        let step = format!(
-            "{} {}",
-            self.step_length(),
-            self.time.unit().unwrap_or_default().escape_debug()
-        );
         MatchError::NoClock {
             time: self.time.spell(time),
-            step: step.trim().into(),
+            step: self.spelled_step(),
         }
+    }
+
+    /// The step with its units.
+    pub(crate) fn spelled_step(&self) -> String {
+        let (length, unit) = match self.step {
+            Step::Months { count, .. } => (count.into(), "months"),
+            Step::Fixed { .. } => (self.step_length(), self.time.unit().unwrap_or_default()),
+        };
+        let unit = unit
+            .strip_suffix('s')
+            .filter(|stem| length == 1.0 && stem.len() > 2)
+            .unwrap_or(unit);
+        format!("{length} {}", unit.escape_debug()).trim().into()
     }
 
     /// A clock whose step is near `interval`, and as round a number as the times allow.

@@ -9,6 +9,7 @@ pub(crate) mod error;
 pub(crate) mod fill;
 mod mask;
 mod observations;
+mod outline;
 pub(crate) mod ruler;
 pub(crate) mod target;
 mod time;
@@ -26,6 +27,7 @@ pub use correspondence::Correspondence;
 pub use error::MatchError;
 pub use mask::Mask;
 pub use observations::{ObservationFiles, Readings};
+pub use outline::ChannelName;
 pub use units::Conversion;
 
 /// What an archive says of its variables, its grid and its clock. A model keeps it, to match
@@ -43,6 +45,8 @@ pub struct Georeference {
     /// The name of the axis of trajectories.
     pub(crate) runs: Option<String>,
     pub(crate) clock: Option<Clock>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    offsets: Vec<f64>,
 }
 
 impl Georeference {
@@ -79,6 +83,7 @@ impl Georeference {
             axes: [Axis::Y, Axis::X].map(spatial),
             runs: dimension(Axis::Trajectory).map(|runs| runs.name),
             clock,
+            offsets: description.offsets.clone(),
         })
     }
 
@@ -115,6 +120,21 @@ impl Georeference {
             clock,
             ..Self::default()
         }
+    }
+
+    /// What was subtracted from each channel of the archive, as [`Description::offsets`] says.
+    /// [`ObservationFiles`] subtract it too, so a model works on values less these offsets.
+    pub fn offsets(&self) -> &[f64] {
+        &self.offsets
+    }
+
+    /// The same with other [`offsets`](Self::offsets).
+    #[must_use]
+    pub fn with_offsets(self, mut offsets: Vec<f64>) -> Self {
+        if offsets.iter().all(|&offset| offset == 0.0) {
+            offsets.clear();
+        }
+        Self { offsets, ..self }
     }
 
     /// The number of channels.
@@ -214,6 +234,7 @@ impl Georeference {
             variables: self.variables.clone(),
             dimensions: named.collect(),
             attributes: Attributes::new(),
+            offsets: self.offsets.clone(),
         }
     }
 }

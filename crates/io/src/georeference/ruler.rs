@@ -3,7 +3,7 @@
 use super::MatchError;
 use super::units::{Conversion, stated};
 use crate::description::text;
-use crate::{Axis, Description, Dimension};
+use crate::{Axis, Description, Dimension, Finding};
 
 /// The degrees of longitude round the globe.
 pub(crate) const TURN: f64 = 360.0;
@@ -13,7 +13,7 @@ const PRINTED: f64 = 1e-3;
 
 impl Dimension {
     /// Whether its units or its name say that it holds longitudes in degrees.
-    pub(crate) fn is_longitude(&self) -> bool {
+    pub fn is_longitude(&self) -> bool {
         self.is_angle(
             &["longitude", "lon", "lons", "long", "lng", "rlon", "xlong"],
             "e",
@@ -22,7 +22,7 @@ impl Dimension {
     }
 
     /// Whether its units or its name say that it holds latitudes in degrees.
-    pub(crate) fn is_latitude(&self) -> bool {
+    pub fn is_latitude(&self) -> bool {
         self.is_angle(
             &["latitude", "lat", "lats", "rlat", "xlat"],
             "n",
@@ -51,7 +51,7 @@ impl Dimension {
     }
 
     /// Its coordinates, with longitudes running on past the date line.
-    pub(crate) fn unwrapped(&self) -> Option<Vec<f64>> {
+    pub fn unwrapped(&self) -> Option<Vec<f64>> {
         let coordinates = self.coordinates.clone()?;
         Some(if self.is_longitude() {
             unwrap(coordinates)
@@ -61,7 +61,7 @@ impl Dimension {
     }
 
     /// The mean distance between neighbours.
-    pub(crate) fn spacing(&self) -> Option<f64> {
+    pub fn spacing(&self) -> Option<f64> {
         let all = self.unwrapped()?;
         let spacing = (all.last()? - all[0]).abs() / (all.len() - 1) as f64;
         spacing.is_normal().then_some(spacing)
@@ -160,6 +160,19 @@ pub(crate) struct Placed {
     pub(crate) places: Vec<f64>,
     /// How many lie in the domain, with one that repeats another.
     pub(crate) inside: usize,
+}
+
+impl Placed {
+    /// How the order along `axis` differs from the stored one, if it does.
+    pub(crate) fn finding(&self, axis: Axis) -> Option<Finding> {
+        if self.stored.is_sorted() {
+            None
+        } else if self.stored.iter().rev().is_sorted() {
+            Some(Finding::Reversed(axis))
+        } else {
+            Some(Finding::Reordered(axis))
+        }
+    }
 }
 
 impl Ruler {

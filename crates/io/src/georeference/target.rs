@@ -4,7 +4,7 @@ use super::channels::{self, Channel};
 use super::ruler::Ruler;
 use super::units::{Conversion, stated};
 use super::{Georeference, MatchError};
-use crate::{Dimension, Selection, Variable};
+use crate::{Dimension, Finding, Selection, Variable};
 
 /// What is wanted of a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,6 +24,8 @@ pub(crate) struct Target<'a> {
     pub(crate) channels: Vec<Channel>,
     /// For each channel, the variable of the first file that gave its units, or else held it.
     pub(crate) adopted: Vec<Option<Variable>>,
+    /// What the user should hear of the file that is being opened, each with its variable.
+    pub(crate) findings: Vec<(String, Finding)>,
 }
 
 impl<'a> Target<'a> {
@@ -51,6 +53,7 @@ impl<'a> Target<'a> {
             purpose,
             channels,
             adopted,
+            findings: Vec::new(),
         })
     }
 
@@ -66,7 +69,8 @@ impl<'a> Target<'a> {
         chosen.is_empty() || chosen.iter().any(is_it)
     }
 
-    /// From the units of `own` to those of a channel, which are the first file's if it has none.
+    /// From the units of `own` to those of a channel, which are the first file's if it has none,
+    /// and less the channel's offset.
     pub(crate) fn conversion(
         &mut self,
         own: &Variable,
@@ -78,14 +82,22 @@ impl<'a> Target<'a> {
             adopted.clone_from(own);
         }
         let variable = &self.channels[channel].variable;
-        Conversion::of_values(
-            own,
-            if has_units(variable) {
-                variable
-            } else {
-                adopted
-            },
-        )
+        let wanted = if has_units(variable) {
+            variable
+        } else {
+            adopted
+        };
+        let conversion = Conversion::of_values(own, wanted)?;
+        if conversion != Conversion::NONE {
+            let [from, to] = [own, wanted].map(|side| side.units().unwrap_or_default().to_owned());
+            self.findings
+                .push((own.name.clone(), Finding::Converted { from, to }));
+        }
+        let offset = conversion.offset - self.reference.offsets().get(channel).unwrap_or(&0.0);
+        Ok(Conversion {
+            offset,
+            ..conversion
+        })
     }
 
     /// Measures `own` along y (0) or x (1), if the reference has coordinates there.

@@ -20,11 +20,7 @@ pub(crate) fn read_arrays(
     catalogue: &Catalogue,
     target: &mut Target,
 ) -> Result<Option<Table>, MatchError> {
-    let mut arrays: Vec<_> = catalogue
-        .arrays
-        .iter()
-        .filter(|array| array.dtype.is_ok() && array.shape.len() < 4)
-        .collect();
+    let mut arrays = possible_columns(catalogue);
     let Some(places) = places(&arrays, catalogue, target) else {
         return Ok(None);
     };
@@ -119,6 +115,20 @@ pub(crate) fn read_arrays(
             .with_coordinates(Some(times.collect()))
     });
     Ok(Some(builder.finish(time)))
+}
+
+fn possible_columns(catalogue: &Catalogue) -> Vec<&Array> {
+    let arrays = catalogue.arrays.iter();
+    arrays
+        .filter(|array| array.dtype.is_ok() && array.shape.len() < 4)
+        .collect()
+}
+
+/// Those of the table in a file, or `None` if it holds grids.
+pub(super) fn headings(catalogue: &Catalogue, target: &Target) -> Option<Vec<Heading>> {
+    let arrays = possible_columns(catalogue);
+    places(&arrays, catalogue, target)?;
+    Some(arrays.into_iter().map(heading).collect())
 }
 
 fn heading(array: &Array) -> Heading {

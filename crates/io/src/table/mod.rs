@@ -5,10 +5,12 @@ mod builder;
 mod cells;
 mod columns;
 mod header;
+mod outline;
 mod text;
 mod times;
 
 pub(crate) use arrays::read_arrays;
+pub use outline::TableColumns;
 pub(crate) use text::{is_text, read_text};
 
 use crate::{Dimension, MatchError, Readings};

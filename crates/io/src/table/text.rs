@@ -39,16 +39,7 @@ pub(crate) fn is_text(path: &Path) -> bool {
 pub(crate) fn read_text(path: &Path, target: &mut Target) -> Result<Table, MatchError> {
     let failed = |error: std::io::Error| MatchError::from(IoError::new(path, error));
     check_rows(count_lines_if_large(path).map_err(failed)?)?;
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    let mut decoded = decoder
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(File::open(path).map_err(failed)?);
-    let mut start = Vec::new();
-    (&mut decoded)
-        .take(SAMPLE_BYTES)
-        .read_to_end(&mut start)
-        .map_err(failed)?;
+    let (decoded, start) = open_with_sample(path)?;
 
     let header = Header::find(&start, target)?;
     let separator = header.separator;
@@ -76,6 +67,21 @@ pub(crate) fn read_text(path: &Path, target: &mut Target) -> Result<Table, Match
         rows.add(&row, target)?;
     }
     rows.finish(target)
+}
+
+/// The first bytes of a file as UTF-8, after a reader of the rest.
+pub(super) fn open_with_sample(path: &Path) -> Result<(impl Read + use<>, Vec<u8>), IoError> {
+    let failed = |error| IoError::new(path, error);
+    let mut decoded = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(File::open(path).map_err(failed)?);
+    let mut start = Vec::new();
+    (&mut decoded)
+        .take(SAMPLE_BYTES)
+        .read_to_end(&mut start)
+        .map_err(failed)?;
+    Ok((decoded, start))
 }
 
 /// The rows of a file that could hold too many, which are far quicker to count than to parse.

@@ -1,5 +1,7 @@
 //! Descriptions, and NetCDF outputs that carry them.
 
+use std::f64::consts::TAU;
+
 use whorls_io::{Alignment, Attribute, Axis, Description, Dimension, FieldWriter, Layout};
 
 use crate::read::assert_counts;
@@ -109,6 +111,50 @@ fn coarse_coordinates_sit_at_the_start_or_the_centre_of_their_block() {
         assert_eq!(coarse, along(Axis::X, &expected));
         assert_eq!(coarse.resampled([1, 8], alignment), fine);
     }
+}
+
+#[test]
+fn coordinates_come_back_from_a_coarse_file_to_the_last_bit() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("coarse.nc");
+    let even = |start: f64, step: f64| (0..96).map(move |i| start + f64::from(i) * step);
+    // Of these, the coarse grid alone tells the fine one.
+    let even_grids: [Vec<_>; 4] = [
+        even(0.0, TAU / 96.0).collect(),
+        even(-1.0, 2.0 / 95.0).collect(),
+        even(50.0, -0.1).collect(),
+        even(0.0, TAU / 96.0).map(|x| f64::from(x as f32)).collect(),
+    ];
+    for fine in &even_grids {
+        let subsampled: Vec<_> = fine.iter().copied().step_by(8).collect();
+        let refined = along(Axis::X, &subsampled).resampled([1, 96], Alignment::First);
+        assert_eq!(refined, along(Axis::X, fine));
+    }
+    let stretched: Vec<_> = even(0.0, 0.01).map(f64::exp).collect();
+    for fine in even_grids.iter().chain([&stretched]) {
+        for (count, alignment) in [(12, Alignment::Centre), (10, Alignment::First)] {
+            let layout = Layout {
+                members: None,
+                trajectories: None,
+                frames: 1,
+                channels: None,
+                ny: 2,
+                nx: count,
+            };
+            let coarse = along(Axis::X, fine).resampled([2, count], alignment);
+            let writer = FieldWriter::create_described(&path, layout, &coarse)?;
+            writer.write(layout.index(0), ndarray::Array2::zeros((2, count)).view())?;
+            writer.finish()?;
+            let refined = open(&path, "", "")?
+                .description()
+                .resampled([2, 96], alignment);
+            assert_eq!(
+                refined.dimensions[&Axis::X].coordinates.as_ref(),
+                Some(fine)
+            );
+        }
+    }
+    Ok(())
 }
 
 #[test]

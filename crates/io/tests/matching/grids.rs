@@ -1,7 +1,7 @@
 //! Gridded observations on a reference's grid and clock.
 
 use ndarray::{Array2, array};
-use whorls_io::{Alignment, Axis, Georeference, ObservationFiles, Readings, Selection};
+use whorls_io::{Alignment, Axis, Finding, Georeference, ObservationFiles, Readings, Selection};
 
 use crate::{Gridded, HOURS, Outcome, assert_refused, coordinates, open};
 
@@ -67,6 +67,16 @@ fn a_grid_is_flipped_cut_and_converted() -> Outcome {
     assert!(files.has_times());
     assert_eq!(files.usual_step(), Some(1.0));
     assert_eq!(files.outside(), 6);
+    let findings: Vec<_> = files
+        .notes()
+        .iter()
+        .map(|note| note.finding.clone())
+        .collect();
+    let [from, to] = ["cm/s", "m s-1"].map(String::from);
+    assert_eq!(
+        findings,
+        [Finding::Converted { from, to }, Finding::Reversed(Axis::Y)]
+    );
     assert_eq!(files.read(0, 26)?, []);
     let values = array![[12.2, 12.21], [12.1, 12.11]];
     assert_eq!(

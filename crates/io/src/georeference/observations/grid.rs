@@ -12,7 +12,9 @@ use crate::georeference::ruler::Placed;
 use crate::georeference::target::{Purpose, Target};
 use crate::georeference::units::Conversion;
 use crate::select::short;
-use crate::{Attributes, Axis, Description, FieldReader, FrameIndex, Layout, Selection, Variable};
+use crate::{
+    Attributes, Axis, Description, FieldReader, Finding, FrameIndex, Layout, Selection, Variable,
+};
 
 /// The most files that are kept open, well within the usual limit of 256 or more.
 const MAX_OPEN: usize = 64;
@@ -109,8 +111,22 @@ impl Grid {
                 .map(|ruler| ruler.place(own, &target.reference.axes[index]))
                 .transpose()
         };
+        let axes = [place(0, Axis::Y)?, place(1, Axis::X)?];
+        for (placed, axis) in axes.iter().zip([Axis::Y, Axis::X]) {
+            let finding = placed.as_ref().and_then(|placed| placed.finding(axis));
+            target
+                .findings
+                .extend(finding.map(|finding| (String::new(), finding)));
+        }
+        let has_offsets = !target.reference.offsets().is_empty();
+        let notes = reader.notes().into_iter();
+        let notes =
+            notes.filter(|note| !(has_offsets && matches!(note.finding, Finding::SmallSignal(_))));
+        target
+            .findings
+            .extend(notes.map(|note| (note.variable, note.finding)));
         Ok(Self {
-            axes: [place(0, Axis::Y)?, place(1, Axis::X)?],
+            axes,
             number,
             path: path.to_owned(),
             selection,
@@ -145,10 +161,17 @@ impl Grid {
     ) -> Result<(), MatchError> {
         let reader = readers.get(self.number, &self.path, &self.selection)?;
         for matched in &self.channels {
-            let mut values = reader.read(FrameIndex {
+            let index = FrameIndex {
                 channel: matched.stored,
                 ..index
-            })?;
+            };
+            // A conversion comes before the rounding to single precision.
+            let mut values = match matched.conversion {
+                conversion if conversion == Conversion::NONE => reader.read(index)?,
+                conversion => reader
+                    .read_wide(index)?
+                    .mapv(|value| conversion.apply(value) as f32),
+            };
             for (axis, placed) in self.axes.iter().enumerate() {
                 if let Some(placed) = placed {
                     values = values.select(ndarray::Axis(axis), &placed.stored);
@@ -156,7 +179,7 @@ impl Grid {
             }
             let convert = |value: f32| match self.purpose {
                 _ if value.is_nan() => f32::NAN,
-                Purpose::Values => matched.conversion.apply(value.into()) as f32,
+                Purpose::Values => value,
                 Purpose::Places => 0.0,
             };
             readings.push(Readings::Grid {

@@ -15,11 +15,12 @@ use super::target::{Purpose, Target};
 use super::{Georeference, MatchError};
 use crate::description::text;
 use crate::table::Table;
-use crate::{Dimension, FrameIndex, Selection, Variable};
+use crate::{Dimension, FrameIndex, Note, Selection, Variable};
 use grid::Grid;
 pub(crate) use runs::labels;
 
-/// What one file holds of one channel in one frame, in the reference's units.
+/// What one file holds of one channel in one frame, in the reference's units and less its
+/// [offset](Georeference::offsets).
 ///
 /// Places are fractional `[y, x]` indices of the reference's grid, whose point `j` is at exactly
 /// `j`. Along an axis of `n` points they lie from −½ to `n` − ½.
@@ -63,6 +64,7 @@ pub struct ObservationFiles {
     runs: Option<runs::Runs>,
     /// What the files say of each channel.
     variables: Vec<Option<Variable>>,
+    notes: Vec<Note>,
 }
 
 #[derive(Debug)]
@@ -140,6 +142,11 @@ impl ObservationFiles {
             Contents::Table(table) => table.outside,
         });
         each.sum()
+    }
+
+    /// What was aligned, converted or put right, each from the first file that needed it.
+    pub fn notes(&self) -> &[Note] {
+        &self.notes
     }
 
     /// The latest entry of a text attribute such as `whorls_sensing`, if the gridded files that

@@ -11,7 +11,7 @@ use crate::formats::Catalogue;
 use crate::georeference::MatchError;
 use crate::georeference::clock::{nearest, sorted};
 use crate::georeference::target::{Purpose, Target};
-use crate::{Axis, Dimension, IoError, table};
+use crate::{Axis, Dimension, IoError, Note, table};
 
 pub(super) fn open(paths: &[PathBuf], mut target: Target) -> Result<ObservationFiles, MatchError> {
     // A file that is named twice would count twice.
@@ -20,14 +20,25 @@ pub(super) fn open(paths: &[PathBuf], mut target: Target) -> Result<ObservationF
         |path: &&PathBuf| seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_path_buf()));
     let paths: Vec<_> = paths.iter().filter(is_new).collect();
     let readers = Readers::default();
-    let open = |(number, path): (usize, &&PathBuf)| {
-        Contents::open(number, path, &mut target, &readers).map_err(|error| error.in_file(path))
-    };
-    let all = paths
-        .iter()
-        .enumerate()
-        .map(open)
-        .collect::<Result<Vec<_>, _>>()?;
+    let mut all = Vec::new();
+    let mut notes = Vec::<Note>::new();
+    for (number, &path) in paths.iter().enumerate() {
+        let contents = Contents::open(number, path, &mut target, &readers);
+        all.push(contents.map_err(|error| error.in_file(path))?);
+        for (variable, finding) in target.findings.drain(..) {
+            if !notes
+                .iter()
+                .any(|note| note.variable == variable && note.finding == finding)
+            {
+                let path = path.to_path_buf();
+                notes.push(Note {
+                    path,
+                    variable,
+                    finding,
+                });
+            }
+        }
+    }
 
     let timed = all.iter().zip(&paths).filter_map(|(contents, path)| {
         Some(Timed {
@@ -88,6 +99,7 @@ pub(super) fn open(paths: &[PathBuf], mut target: Target) -> Result<ObservationF
         time,
         runs,
         variables: target.adopted,
+        notes,
     })
 }
 
