@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
+use whorls_core::Error;
 use whorls_io::AtomicFile;
 
-use crate::error::check_range;
 use crate::sheet::{Quality, Sheet};
 use crate::{FieldFigure, write_failure};
 use crate::{PlotError, Result};
@@ -29,7 +29,8 @@ impl Animation {
     /// `frame_rate` is in frames a second, from 0.1 to 50. A frame lasts whole hundredths of a second.
     pub fn create(path: impl AsRef<Path>, template: &FieldFigure, frame_rate: f64) -> Result<Self> {
         let path = path.as_ref().to_owned();
-        let delay = (100.0 / check_range("the frame rate", frame_rate, 0.1, 50.0)?).round() as u16;
+        Error::check("the frame rate", frame_rate, 0.1..=50.0)?;
+        let delay = (100.0 / frame_rate).round() as u16;
         let sheet = Sheet::new(template, Quality::ANIMATION)?;
         let (width, height) = sheet.size();
         let file = BufWriter::new(AtomicFile::create(&path)?);
@@ -65,7 +66,7 @@ impl Animation {
     /// Renames the file into place. It must have a frame.
     pub fn finish(self) -> Result<()> {
         if self.is_empty {
-            return Err(PlotError::Empty("frames in the animation"));
+            return Err(PlotError::Empty("frames"));
         }
         let buffer = self
             .encoder

@@ -1,6 +1,5 @@
 //! The axes of a line plot: their ranges and ticks.
 
-use crate::error::check_range;
 use crate::number::{compact, fixed, power_of_ten, round_up};
 use crate::{PlotError, Result};
 
@@ -62,11 +61,9 @@ impl Axis {
             high - low <= 1e-9 * low.abs().max(if is_log { 1.0 } else { EXTREME.recip() })
         };
         if let Some((low, high)) = self.range {
-            let [low, high] = [low, high]
-                .map(|end| check_range("the end of an axis", end, self.least(), EXTREME));
-            let (low, high) = (low?, high?);
-            if is_point(stretch(low), stretch(high)) {
-                return Err(PlotError::AxisRange { low, high });
+            if !(self.admits(low) && self.admits(high)) || is_point(stretch(low), stretch(high)) {
+                let name = "an axis";
+                return Err(PlotError::Ends { name, low, high });
             }
             return Ok(Span {
                 is_log,
@@ -78,7 +75,7 @@ impl Axis {
             .filter(|&value| self.admits(value))
             .map(|value| (stretch(value), stretch(value)))
             .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
-            .ok_or(PlotError::Empty("points that the axes can show"))?;
+            .ok_or(PlotError::Empty("points within the axes"))?;
         let margin = match is_point(low, high) {
             true if is_log || low.abs() < EXTREME.recip() => 1.0,
             true => 0.1 * low.abs(),
@@ -120,19 +117,23 @@ impl Span {
     }
 
     pub(crate) fn ticks(&self) -> Vec<Tick> {
+        let linear = |ends| {
+            let ticks = linear_ticks(ends, 7).into_iter();
+            ticks.map(|(value, label)| (value, Some(label))).collect()
+        };
         let mut ticks = match self.is_log {
             true if self.high - self.low >= 0.8 => log_ticks(self.low, self.high),
-            true => linear_ticks(10_f64.powf(self.low), 10_f64.powf(self.high)),
-            false => linear_ticks(self.low, self.high),
+            true => linear([self.low, self.high].map(|end| 10_f64.powf(end))),
+            false => linear([self.low, self.high]),
         };
         ticks.retain(|&(value, _)| self.contains(value));
         ticks
     }
 }
 
-/// Multiples of 1, 2 or 5 times a power of ten.
-fn linear_ticks(low: f64, high: f64) -> Vec<Tick> {
-    let step = round_up((high - low) / 7.0, &[2.0, 5.0]);
+/// Labelled multiples of 1, 2 or 5 times a power of ten, at most `steps` of which span the ends.
+pub(crate) fn linear_ticks([low, high]: [f64; 2], steps: usize) -> Vec<(f64, String)> {
+    let step = round_up((high - low) / steps as f64, &[2.0, 5.0]);
     let decimals = (-step.log10() - 1e-6).ceil().max(0.0) as usize;
     let is_plain = decimals <= 5 && low.abs().max(high.abs()) < 1e6;
     let label = |value| {
@@ -142,10 +143,10 @@ fn linear_ticks(low: f64, high: f64) -> Vec<Tick> {
             compact(value, 12)
         }
     };
-    let multiples = (low / step).floor() as i64..=(high / step).ceil() as i64;
+    let multiples = (low / step - 1e-6).ceil() as i64..=(high / step + 1e-6).floor() as i64;
     multiples
         .map(|n| n as f64 * step)
-        .map(|value| (value, Some(label(value))))
+        .map(|value| (value, label(value)))
         .collect()
 }
 

@@ -20,6 +20,8 @@ pub(crate) struct Pen {
     pub(crate) width: f32,
     /// The lengths of a dash and of a gap.
     pub(crate) dashes: Option<[f32; 2]>,
+    /// Whether it joins points, or makes a dot of each.
+    pub(crate) is_joined: bool,
 }
 
 impl Pen {
@@ -28,6 +30,7 @@ impl Pen {
             rgb,
             width,
             dashes: None,
+            is_joined: true,
         }
     }
 }
@@ -62,12 +65,15 @@ impl Canvas {
 
     /// Joins the points. A single one becomes a dot.
     pub(crate) fn line(&mut self, points: &[Point], pen: Pen) {
-        if let [(x, y)] = *points {
-            return self.fill(
-                PathBuilder::from_circle(x, y, 1.5 * pen.width),
-                pen.rgb,
-                1.0,
-            );
+        if points.len() == 1 || !pen.is_joined {
+            for &(x, y) in points {
+                self.fill(
+                    PathBuilder::from_circle(x, y, 1.5 * pen.width),
+                    pen.rgb,
+                    1.0,
+                );
+            }
+            return;
         }
         let stroke = Stroke {
             width: pen.width,

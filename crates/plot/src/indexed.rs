@@ -1,54 +1,21 @@
-//! Images whose pixels index a palette of greys and two diverging colour scales.
-
-use std::ops::Range;
+//! Images whose pixels index a palette of greys and colour scales.
 
 use ndarray::ArrayView2;
 
+use crate::Map;
 use crate::text::Label;
 
 /// The palette opens with this many greys, from white to black.
 const GREYS: u8 = 16;
 pub(crate) const BLACK: u8 = GREYS - 1;
+pub(crate) const LAND: u8 = 6;
+/// The colour of a place without a value.
+pub(crate) const GAP: u8 = 2;
 
-/// A run of `levels` palette entries that spans `−limit..=limit`.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct ColourScale {
-    first: u8,
-    levels: u8,
-    pub(crate) limit: f64,
-}
-
-impl ColourScale {
-    /// The scales of fields and of errors, and their palette as RGB triples.
-    ///
-    /// Each number of levels is odd, so that zero has the neutral colour, and at most 119.
-    pub(crate) fn pair(levels: [u8; 2], limits: [f64; 2]) -> ([Self; 2], Vec<u8>) {
-        let mut palette: Vec<u8> = (0..GREYS)
-            .flat_map(|grey| [255 - grey * (255 / BLACK); 3])
-            .collect();
-        // Both are ColorBrewer scales that stay distinct under colour blindness. Warm is positive.
-        let gradients: [fn(f64) -> colorous::Color; 2] = [
-            |share| colorous::RED_BLUE.eval_continuous(1.0 - share),
-            |share| colorous::PURPLE_ORANGE.eval_continuous(share),
-        ];
-        let scales = [0, 1].map(|i| {
-            let (first, levels) = ((palette.len() / 3) as u8, levels[i]);
-            let shares = (0..levels).map(|level| f64::from(level) / f64::from(levels - 1));
-            palette.extend(shares.flat_map(|share| gradients[i](share).into_array()));
-            Self {
-                first,
-                levels,
-                limit: limits[i],
-            }
-        });
-        (scales, palette)
-    }
-
-    /// The palette entry of a value. Values beyond the limit take the colour at the end.
-    pub(crate) fn index(&self, value: f64) -> u8 {
-        let half = f64::from(self.levels) / 2.0;
-        self.first + ((value * (half / self.limit) + half) as u8).min(self.levels - 1)
-    }
+/// The greys, as RGB triples.
+pub(crate) fn greys() -> Vec<u8> {
+    let grey = |index| [255 - index * (255 / BLACK); 3];
+    (0..GREYS).flat_map(grey).collect()
 }
 
 /// A rectangle of pixels, with `y` counted downward.
@@ -80,8 +47,9 @@ impl IndexedImage {
         &mut self.pixels[(area.y + j) * self.width + area.x..][..area.width]
     }
 
+    /// Leaves out the rows that lie below the image.
     pub(crate) fn fill(&mut self, area: Area, index: u8) {
-        for j in 0..area.height {
+        for j in 0..area.height.min(self.height.saturating_sub(area.y)) {
             self.row(area, j).fill(index);
         }
     }
@@ -117,36 +85,55 @@ impl IndexedImage {
         );
     }
 
-    /// Stretches a `[y, x]` field over an area, with row 0 at the bottom.
+    /// Paints a `[y, x]` field over the area of `map`. Its rows and columns lie at `places`, or
+    /// else are spread over the whole.
     ///
-    /// A pixel shows the mean of the points it covers, so coarse fields appear as blocks.
-    pub(crate) fn paint(&mut self, area: Area, field: ArrayView2<f32>, scale: ColourScale) {
-        let columns: Vec<_> = (0..area.width)
-            .map(|i| covered(i, area.width, field.ncols()))
-            .collect();
-        let mut means = vec![0.0; field.ncols()];
-        for j in 0..area.height {
-            let rows = covered(area.height - 1 - j, area.height, field.nrows());
-            let share = (rows.len() as f64).recip();
-            means.fill(0.0);
-            for y in rows {
-                let mut means = ndarray::ArrayViewMut1::from(&mut means);
-                means.zip_mut_with(&field.row(y), |mean, &value| {
-                    *mean += share * f64::from(value)
-                });
-            }
+    /// A pixel gets the `colour` of the mean of the values under it, so coarse fields appear as
+    /// blocks. It stays as it is if they are all NaN, or have no colour.
+    pub(crate) fn paint(
+        &mut self,
+        (area, map): (Area, &Map),
+        field: ArrayView2<f32>,
+        places: [Option<&[f64]>; 2],
+        colour: impl Fn(f64) -> Option<u8>,
+    ) {
+        let rows = map.y.under(area.height, field.nrows(), places[0]);
+        let columns = map.x.under(area.width, field.ncols(), places[1]);
+        for (j, rows) in rows.iter().rev().enumerate() {
             for (pixel, columns) in self.row(area, j).iter_mut().zip(&columns) {
-                *pixel = scale.index(match &means[columns.clone()] {
-                    [mean] => *mean,
-                    several => several.iter().sum::<f64>() / several.len() as f64,
+                let values = rows
+                    .clone()
+                    .flat_map(|y| columns.clone().map(move |x| field[[y, x]]));
+                let known = values.filter(|value| !value.is_nan());
+                let (sum, count) = known.fold((0.0, 0.0), |(sum, count), value| {
+                    (sum + f64::from(value), count + 1.0)
                 });
+                if count > 0.0 {
+                    *pixel = colour(sum / count).unwrap_or(*pixel);
+                }
             }
         }
     }
-}
 
-/// The points, one or more, under a pixel when `pixels` span `points`.
-fn covered(pixel: usize, pixels: usize, points: usize) -> Range<usize> {
-    let first = pixel * points / pixels;
-    first..((pixel + 1) * points / pixels).max(first + 1)
+    /// Paints the part within the area of `map` of a disc around a fractional `[y, x]` index.
+    pub(crate) fn disc(
+        &mut self,
+        (area, map): (Area, &Map),
+        place: [f64; 2],
+        radius: f64,
+        index: u8,
+    ) {
+        let down = (1.0 - map.y.share(place[0])) * area.height as f64;
+        let across = map.x.share(place[1]) * area.width as f64;
+        let near = |centre: f64, pixels: usize| {
+            (centre - radius) as usize..((centre + radius + 1.0) as usize).min(pixels)
+        };
+        for j in near(down, area.height) {
+            for i in near(across, area.width) {
+                if (j as f64 + 0.5 - down).hypot(i as f64 + 0.5 - across) <= radius {
+                    self.row(area, j)[i] = index;
+                }
+            }
+        }
+    }
 }

@@ -31,13 +31,17 @@
 mod animation;
 mod axis;
 mod canvas;
+mod decoration;
 mod error;
 mod fields;
 mod indexed;
+mod layout;
 mod legend;
+mod map;
 mod number;
 mod plot;
 mod points;
+mod scale;
 mod series;
 mod sheet;
 mod text;
@@ -45,7 +49,8 @@ mod text;
 pub use animation::Animation;
 pub use axis::Axis;
 pub use error::{PlotError, Result};
-pub use fields::FieldFigure;
+pub use fields::{FieldFigure, rms};
+pub use map::{Coordinate, Map};
 pub use plot::LinePlot;
 pub use series::{Colour, Series};
 

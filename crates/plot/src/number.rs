@@ -24,6 +24,9 @@ pub(crate) fn compact(value: f64, digits: usize) -> String {
 
 /// `value` to three significant digits. Trailing zeros stay, so that labels keep their width.
 pub(crate) fn three_digits(value: f64) -> String {
+    if !value.is_finite() {
+        return "undefined".into();
+    }
     match split(value, 3) {
         (_, exponent @ -4..3) => fixed(value, (2 - exponent) as usize),
         (mantissa, exponent) => format!("{}×{}", fixed(mantissa, 2), power_of_ten(exponent)),

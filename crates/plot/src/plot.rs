@@ -3,13 +3,12 @@
 use std::path::Path;
 
 use tiny_skia::Rect;
+use whorls_core::Error;
 
 use crate::axis::Span;
 use crate::canvas::{Canvas, Pen, Point, outline};
-use crate::error::check_range;
 use crate::text::{Anchor, Label};
-use crate::{Axis, Colour, Series, legend, points};
-use crate::{PlotError, Result};
+use crate::{Axis, Colour, Result, Series, legend, points};
 
 // Lengths in pixels.
 const WIDTH: f32 = 1400.0;
@@ -119,20 +118,20 @@ impl LinePlot {
 
     /// Fits the axes to the data, and the margins to the labels.
     fn view(&self) -> Result<View> {
-        check_range(
+        let least = usize::from(self.points.is_empty());
+        Error::check(
             "the number of series in a plot",
-            self.series.len() as f64,
-            f64::from(self.points.is_empty()),
-            16.0,
+            self.series.len(),
+            least..=16,
         )?;
         let mut points: Vec<_> = self.points.iter().map(|point| point.0).collect();
         for series in &self.series {
-            if series
-                .band
-                .as_ref()
-                .is_some_and(|band| band.len() != series.points.len())
-            {
-                return Err(PlotError::Mismatch("the lengths of a series and its band"));
+            if let Some(band) = &series.band {
+                Error::check_shape(
+                    "the band of a series",
+                    &[band.len()],
+                    &[series.points.len()],
+                )?;
             }
             points.extend(&series.points);
             for (&(x, y), &(lower, upper)) in series.points.iter().zip(series.band.iter().flatten())
@@ -195,6 +194,7 @@ impl LinePlot {
                 .rgb(),
             width: if series.is_thick { 11.0 } else { 4.5 },
             dashes: series.is_dashed.then_some([18.0, 9.0]),
+            is_joined: series.is_joined,
         };
         self.series.iter().map(pen).collect()
     }
@@ -273,9 +273,8 @@ impl LinePlot {
             canvas.line(
                 &line,
                 Pen {
-                    rgb: [MARKER_GREY; 3],
-                    width: 2.0,
                     dashes: Some([6.0, 6.0]),
+                    ..Pen::solid([MARKER_GREY; 3], 2.0)
                 },
             );
             let beside = x + if x + 1.5 * MARKER_SIZE < area.right() {

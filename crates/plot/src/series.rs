@@ -63,6 +63,7 @@ pub struct Series {
     pub(crate) colour: Option<Colour>,
     pub(crate) is_dashed: bool,
     pub(crate) is_thick: bool,
+    pub(crate) is_joined: bool,
 }
 
 impl Series {
@@ -76,6 +77,7 @@ impl Series {
             colour: None,
             is_dashed: false,
             is_thick: false,
+            is_joined: true,
         }
     }
 
@@ -112,6 +114,13 @@ impl Series {
     #[must_use]
     pub fn thick(mut self) -> Self {
         self.is_thick = true;
+        self
+    }
+
+    /// Draws a dot at each point, and no line.
+    #[must_use]
+    pub fn dots(mut self) -> Self {
+        self.is_joined = false;
         self
     }
 

@@ -1,120 +1,73 @@
-//! The layout of a figure of fields: what stays fixed, and where the fields go.
+//! Painting the fields of a figure into its decoration.
 
-use crate::fields::FieldFigure;
-use crate::indexed::{Area, BLACK, ColourScale, IndexedImage};
-use crate::number::{compact, three_digits};
-use crate::text::{Anchor, Label};
+use whorls_io::Readings;
 
-use crate::{PlotError, Result};
-
-// Lengths in points. A point is `Quality::zoom` pixels.
-const PANEL: usize = 256;
-const LEAST_CELL: usize = 150;
-const MARGIN: usize = 12;
-const GAP: usize = 10;
-/// The height of a line of text above or beneath a panel.
-const LINE: usize = 32;
-const BAR: usize = 14;
-const TICK: usize = 4;
-const TITLE_SIZE: usize = 21;
-const TICK_SIZE: usize = 18;
+use crate::decoration::Decoration;
+use crate::fields::{Content, FieldFigure, rms};
+use crate::indexed::{Area, BLACK, GAP, IndexedImage, LAND, greys};
+use crate::layout::{Cell, arrange};
+use crate::number::three_digits;
+use crate::scale::{ColourScale, Role};
+use crate::{Coordinate, Map, PlotError, Result};
 
 /// The resolution of a figure, in space and in colour.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Quality {
+    /// The pixels in a point.
     zoom: usize,
-    /// The number of colours for fields, and for errors.
-    levels: [u8; 2],
+    /// The number of colours of each [`Role`]. With the greys they fit a palette of 256.
+    levels: [u8; 3],
 }
 
 impl Quality {
     pub(crate) const PRINT: Self = Self {
         zoom: 2,
-        levels: [119; 2],
+        levels: [119, 81, 40],
     };
     /// Fewer colours make longer runs, which a GIF compresses better.
     pub(crate) const ANIMATION: Self = Self {
         zoom: 1,
-        levels: [25, 21],
+        levels: [25, 21, 12],
     };
 }
 
-/// Titles, borders and colour bars, drawn once for any number of figures with the same panels.
+/// What any number of figures with the same panels share.
 #[derive(Debug)]
 pub(crate) struct Sheet {
     zoom: usize,
-    decoration: IndexedImage,
+    rows: Vec<Vec<Cell>>,
+    decoration: Decoration,
     palette: Vec<u8>,
-    scales: [ColourScale; 2],
-    /// For each column, the area of its field and, under an estimate, of its error.
-    slots: Vec<(Area, Option<Area>)>,
-    grid: (usize, usize),
-    cell_width: usize,
+    scales: Vec<ColourScale>,
+    map: Map,
 }
 
 impl Sheet {
     pub(crate) fn new(figure: &FieldFigure, Quality { zoom, levels }: Quality) -> Result<Self> {
         figure.check()?;
-        let (scales, palette) = ColourScale::pair(levels, figure.limits()?);
-        let grid = figure.truth().dim();
-        let (width, height) = panel_size(grid, PANEL * zoom);
-        let (cell_width, cell_height) =
-            (width.max(LEAST_CELL * zoom), height.max(LEAST_CELL * zoom));
-        let rows = 1 + usize::from(figure.panels.iter().any(|panel| panel.is_estimate));
-        let left = |column| MARGIN * zoom + column * (cell_width + GAP * zoom);
-        let top = |row| (LINE + TICK) * zoom + row * (cell_height + 2 * MARGIN * zoom);
-        let area = |row, column| Area {
-            x: left(column) + (cell_width - width) / 2,
-            y: top(row) + (cell_height - height) / 2,
-            width,
-            height,
+        let mut palette = greys();
+        let scale =
+            |role| ColourScale::new(role, figure.ends(role), levels[role as usize], &mut palette);
+        let scales = Role::ALL
+            .into_iter()
+            .map(scale)
+            .collect::<Result<Vec<_>>>()?;
+        let rows = arrange(figure);
+        let (ny, nx) = figure.truth.dim();
+        let indices = || Map {
+            y: Coordinate::indices(ny),
+            x: Coordinate::indices(nx),
+            aspect: ny as f64 / nx as f64,
+            row_areas: None,
         };
-
-        // A colour bar's name clears the longest tick label of either bar.
-        let labels = scales[..rows]
-            .iter()
-            .flat_map(|scale| tick_labels(scale.limit));
-        let lengths =
-            labels.map(|text| Label::new(&text, (TICK_SIZE * zoom) as f32, Anchor::Start).length());
-        let bar_x = left(figure.panels.len()) + TICK * zoom;
-        let name_x =
-            bar_x + (BAR + 2 * TICK + LINE / 2) * zoom + lengths.fold(0.0, f32::max) as usize;
-        let bottom = top(rows - 1) + cell_height + (LINE + TICK) * zoom;
-        let mut sheet = Self {
+        Ok(Self {
             zoom,
-            decoration: IndexedImage::white(name_x + (MARGIN + LINE / 4) * zoom, bottom),
+            decoration: Decoration::new(figure, &rows, &scales, zoom),
+            rows,
             palette,
             scales,
-            slots: Vec::new(),
-            grid,
-            cell_width,
-        };
-
-        for (column, panel) in figure.panels.iter().enumerate() {
-            let (field, error) = (area(0, column), panel.is_estimate.then(|| area(1, column)));
-            for area in error.into_iter().chain([field]) {
-                sheet.decoration.border(area, zoom);
-            }
-            let title = sheet.line(&panel.title);
-            sheet
-                .decoration
-                .label(title, field.x + width / 2, field.y - LINE / 2 * zoom);
-            sheet.slots.push((field, error));
-        }
-        for (row, name) in [&figure.quantity, "Estimate − truth"]
-            .into_iter()
-            .enumerate()
-            .take(rows)
-        {
-            let bar = Area {
-                x: bar_x,
-                y: top(row),
-                width: BAR * zoom,
-                height: cell_height,
-            };
-            sheet.colour_bar(bar, scales[row], name, name_x);
-        }
-        Ok(sheet)
+            map: figure.map.cloned().unwrap_or_else(indices),
+        })
     }
 
     /// The colours of the images, as RGB triples.
@@ -124,103 +77,75 @@ impl Sheet {
 
     /// The width and height of the images.
     pub(crate) fn size(&self) -> (usize, usize) {
-        (self.decoration.width, self.decoration.height)
+        (self.decoration.image.width, self.decoration.image.height)
     }
 
     /// Fills a copy of the decoration with the fields, errors and caption of a figure.
     pub(crate) fn draw(&self, figure: &FieldFigure) -> Result<IndexedImage> {
         figure.check()?;
-        let estimates = figure.panels.iter().map(|panel| panel.is_estimate);
-        if figure.truth().dim() != self.grid
-            || !estimates.eq(self.slots.iter().map(|slot| slot.1.is_some()))
+        if figure.truth.dim() != (self.map.y.len(), self.map.x.len())
+            || arrange(figure) != self.rows
         {
-            return Err(PlotError::Mismatch(
-                "the grid and the panels of an animation",
-            ));
+            return Err(PlotError::OtherPanels);
         }
-        let mut image = self.decoration.clone();
-        let write_beneath = |image: &mut IndexedImage, area: Area, text: &str| {
-            let y = area.y + area.height + (LINE + TICK) / 2 * self.zoom;
-            image.label(self.line(text), area.x + area.width / 2, y);
+        let mut image = self.decoration.image.clone();
+        let write = |image: &mut IndexedImage, [x, y]: [usize; 2], text: &str| {
+            image.label(self.decoration.line(text), x, y);
         };
-        for (panel, &(field_area, error_area)) in figure.panels.iter().zip(&self.slots) {
-            image.paint(field_area, panel.field, self.scales[0]);
-            if let Some(area) = error_area {
-                let error = figure.error(panel);
-                image.paint(area, error.view(), self.scales[1]);
-                let squares = error.fold(0.0, |sum, &error| sum + f64::from(error).powi(2));
-                let rmse = (squares / error.len() as f64).sqrt();
-                write_beneath(&mut image, area, &format!("RMSE {}", three_digits(rmse)));
+        let land = figure.land();
+        for slot in &self.decoration.slots {
+            let place = (slot.area, &self.map);
+            let scale = self.scales[slot.role as usize];
+            let colour = |value| Some(scale.index(value));
+            image.fill(slot.area, GAP);
+            if let Some(field) = figure.shown(slot.panel, slot.role) {
+                image.paint(place, field.view(), [None; 2], colour);
+                if slot.role != Role::Field {
+                    let name = if slot.role == Role::Error {
+                        "RMSE"
+                    } else {
+                        "RMS"
+                    };
+                    let size = three_digits(rms(field.view(), self.map.row_areas.as_deref()));
+                    write(&mut image, slot.footer, &format!("{name} {size}"));
+                }
             }
+            let readings = match figure.panels[slot.panel].1 {
+                Content::Observations(readings) => readings,
+                _ => &[],
+            };
+            for each in readings {
+                if let Readings::Grid { places, values, .. } = each {
+                    let places = places.each_ref().map(Option::as_deref);
+                    image.paint(place, values.view(), places, colour);
+                }
+            }
+            image.paint(place, land.view(), [None; 2], |share| {
+                (share > 0.5).then_some(LAND)
+            });
+            self.dots(&mut image, slot.area, readings);
         }
-        write_beneath(&mut image, self.slots[0].0, &figure.caption);
+        write(&mut image, self.decoration.caption, &figure.caption);
         Ok(image)
     }
 
-    /// A centred line of text that fits a column.
-    fn line<'a>(&self, text: &'a str) -> Label<'a> {
-        Label::new(text, (TITLE_SIZE * self.zoom) as f32, Anchor::Middle)
-            .within(self.cell_width as f32)
-    }
-
-    fn colour_bar(&mut self, bar: Area, scale: ColourScale, name: &str, name_x: usize) {
-        let (image, zoom) = (&mut self.decoration, self.zoom);
-        image.border(bar, zoom);
-        for j in 0..bar.height {
-            let value = scale.limit * (1.0 - (2 * j + 1) as f64 / bar.height as f64);
-            image.fill(
-                Area {
-                    y: bar.y + j,
-                    height: 1,
-                    ..bar
-                },
-                scale.index(value),
-            );
+    /// Draws scattered values as dots, which shrink as they crowd.
+    fn dots(&self, image: &mut IndexedImage, area: Area, readings: &[Readings]) {
+        let points = readings.iter().filter_map(|each| match each {
+            Readings::Points { places, values, .. } => Some(places.iter().zip(values)),
+            Readings::Grid { .. } => None,
+        });
+        let points = points.flatten();
+        let zoom = self.zoom as f64;
+        let spacing = ((area.width * area.height) as f64 / points.clone().count() as f64).sqrt();
+        let radius = (spacing / 5.0).clamp(1.5 * zoom, 4.5 * zoom);
+        // All outlines go first, so that the dots of a track merge into a ribbon.
+        for (&place, _) in points.clone() {
+            image.disc((area, &self.map), place, radius + 0.75 * zoom, BLACK);
         }
-        let labels = tick_labels(scale.limit);
-        for (i, text) in labels.iter().enumerate() {
-            let (x, y) = (
-                bar.x + bar.width,
-                bar.y - zoom + i * (bar.height + zoom) / (labels.len() - 1),
-            );
-            image.fill(
-                Area {
-                    x,
-                    y,
-                    width: (TICK + 1) * zoom,
-                    height: zoom,
-                },
-                BLACK,
-            );
-            image.label(
-                Label::new(text, (TICK_SIZE * zoom) as f32, Anchor::Start),
-                x + 2 * TICK * zoom,
-                y,
-            );
+        for (&place, &value) in points {
+            let index = self.scales[Role::Field as usize].index(value.into());
+            image.disc((area, &self.map), place, radius, index);
         }
-        let name = Label::new(name, (TITLE_SIZE * zoom) as f32, Anchor::Middle);
-        image.label(
-            name.within(bar.height as f32).upward(),
-            name_x,
-            bar.y + bar.height / 2,
-        );
     }
-}
-
-/// The labels of a colour bar, from the top.
-fn tick_labels(limit: f64) -> [String; 5] {
-    [1.0, 0.5, 0.0, -0.5, -1.0].map(|share| compact(share * limit, 3))
-}
-
-/// The width and height of a panel whose longer side is near `side` pixels.
-fn panel_size((ny, nx): (usize, usize), side: usize) -> (usize, usize) {
-    let longer = ny.max(nx);
-    // A whole number of pixels to a point keeps blocks even.
-    let side = if 2 * longer < 3 * side {
-        longer * ((side + longer / 2) / longer)
-    } else {
-        side
-    };
-    let length = |n: usize| (n * side / longer).max(side / 16);
-    (length(nx), length(ny))
 }

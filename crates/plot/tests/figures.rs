@@ -8,7 +8,8 @@ use ndarray::{Array, Array2, Array3, ShapeBuilder, array, s};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
-use whorls_plot::{Animation, Axis, Colour, FieldFigure, LinePlot, Series};
+use whorls_io::Readings;
+use whorls_plot::{Animation, Axis, Colour, Coordinate, FieldFigure, LinePlot, Map, Series};
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
@@ -73,6 +74,55 @@ fn fields_keep_their_aspect_with_y_upward() -> Outcome {
 }
 
 #[test]
+fn a_map_has_north_up_with_its_land_and_its_stations_in_place() -> Outcome {
+    const LAND: [u8; 3] = [153; 3];
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("map.png");
+    // The first row is the northern one.
+    let map = Map {
+        y: Coordinate::latitude(&[51.0, 50.0])?,
+        x: Coordinate::longitude(&[-1.0, 0.0])?,
+        aspect: 1.0,
+        row_areas: None,
+    };
+    let field = array![[9.0, 0.0], [0.0, f32::NAN]];
+    let station = [Readings::Points {
+        channel: 0,
+        places: vec![[1.0, 0.0]],
+        values: vec![-9.0],
+        errors: None,
+    }];
+    FieldFigure::new("T", "", field.view())
+        .observations("", &station)
+        .map(&map)
+        .field_limit(1.0)
+        .save(&path)?;
+    let image = pixels(&path)?;
+    // The grey of land also occurs at the edges of letters, and red and blue in the colour bar.
+    let (top, left) = find(image.view(), RED)
+        .into_iter()
+        .min_by_key(|&(row, column)| (column, row))
+        .ok_or("no red")?;
+    let first = image.slice(s![top..top + 512, left..left + 512, ..]);
+    let [red, land] = [RED, LAND].map(|rgb| find(first, rgb));
+    assert_eq!(
+        (red.len(), land.len(), land[0]),
+        (256 * 256, 256 * 256, (256, 256))
+    );
+
+    let rest = image.slice(s![top..top + 512, left + 512..left + 1080, ..]);
+    let [dot, land] = [BLUE, LAND].map(|rgb| find(rest, rgb));
+    let middle = dot[dot.len() / 2];
+    assert!(middle.0.abs_diff(384) <= 1, "{middle:?}");
+    assert!(
+        (middle.1 + 128).abs_diff(land[0].1) <= 9,
+        "{middle:?} {:?}",
+        land[0]
+    );
+    Ok(())
+}
+
+#[test]
 fn awkward_fields_and_labels_are_drawn() -> Outcome {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("fields.png");
@@ -82,10 +132,15 @@ fn awkward_fields_and_labels_are_drawn() -> Outcome {
         ((1, 2048), 1e-40),
         ((900, 3), 1e37),
         ((17, 23), 1.0),
+        ((2, 3), f32::NAN),
+        ((2, 3), f32::INFINITY),
     ] {
         let (truth, estimate) = (noise(shape, 1) * size, noise(shape, 2) * size);
         let figure = FieldFigure::new(&label, "", truth.view()).estimate(&label, estimate.view());
-        figure.caption(&label).save(&path)?;
+        figure
+            .spread(&label, truth.view())
+            .caption(&label)
+            .save(&path)?;
         // Text stays in its place, so the left margin stays white.
         assert!(
             pixels(&path)?
@@ -101,13 +156,14 @@ fn awkward_fields_and_labels_are_drawn() -> Outcome {
 fn bad_figures_are_refused_and_write_nothing() -> Outcome {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("bad");
-    let (truth, broken) = (noise((4, 6), 1), Array2::from_elem((2, 3), f32::NAN));
+    let (truth, empty) = (noise((4, 6), 1), Array2::zeros((0, 3)));
     let figure = || FieldFigure::new("ω", "Truth", truth.view());
     assert_refused(
         figure().estimate("", truth.t()).save(&path),
-        "[6, 4] where [4, 6]",
+        "[6, 4], but must have [4, 6]",
     );
-    assert_refused(figure().field("", broken.view()).save(&path), "NaN");
+    assert_refused(figure().field("", empty.view()).save(&path), "no points");
+    assert_refused(Coordinate::new("", &[0.0, 2.0, 1.0]), "rise or fall");
     assert_refused(figure().field_limit(0.0).save(&path), "colour scale");
     assert_refused(figure().save(path.join("fields.png")), "does not exist");
     assert_refused(Animation::create(&path, &figure(), 0.0), "frame rate");
@@ -124,7 +180,7 @@ fn bad_figures_are_refused_and_write_nothing() -> Outcome {
     assert_refused(plot(Axis::log(""), series()), "no points");
     assert_refused(
         plot(Axis::linear("").range(f64::NAN, 1.0), series()),
-        "end of an axis",
+        "from NaN to 1.0",
     );
     assert_refused(
         plot(Axis::linear("").range(1.0, -1.0), series()),
@@ -132,7 +188,7 @@ fn bad_figures_are_refused_and_write_nothing() -> Outcome {
     );
     assert_refused(
         plot(Axis::linear(""), series().band([(0.0, 1.0)])),
-        "its band",
+        "band of a series",
     );
     assert_eq!(fs::read_dir(&folder)?.count(), 0);
     Ok(())
