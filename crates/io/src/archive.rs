@@ -72,6 +72,9 @@ impl Archive {
     /// Reads a file and verifies its checksum.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         about(path.as_ref(), || {
+            if let Some(bytes) = crate::memory::bytes(path.as_ref()) {
+                return Self::decode(&bytes);
+            }
             // A large file of another kind is refused before it is read.
             let (mut file, mut bytes) = open_with_start(path.as_ref(), 256)?;
             check_format(&bytes)?;

@@ -98,6 +98,7 @@ pub fn write_atomic(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
 pub fn check_writable(path: impl AsRef<Path>) -> Result<()> {
     let path = path.as_ref();
     match &*crate::output::extension(path) {
+        _ if crate::memory::find(path).is_some() => Ok(()),
         "zarr" => Partial::folder(path).map(drop),
         _ => AtomicFile::create(path).map(drop),
     }

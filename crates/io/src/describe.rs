@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use crate::description::text;
 use crate::dtype::Kind;
 use crate::formats::{Array, Catalogue, Storage, Strided, TEXT, decode_text};
+use crate::scratch::Backing;
 use crate::select::{dimension, short};
 use crate::source::Source;
 use crate::{Attributes, Axis, Cause, Description, Dimension, FrameIndex, Variable};
@@ -133,7 +134,12 @@ fn keep_exact(time: &mut Dimension, catalogue: &Catalogue, array: &Array) -> Res
         return Ok(());
     };
     let bytes = match &array.storage {
-        Storage::Plain(strided) => rows(catalogue, strided, rounded.len(), dtype.size)?.concat(),
+        Storage::Plain(strided) => {
+            rows(&catalogue.backing, strided, rounded.len(), dtype.size)?.concat()
+        }
+        Storage::Memory(bytes, strided) => {
+            rows(bytes, strided, rounded.len(), dtype.size)?.concat()
+        }
         Storage::Blocks(blocks) => {
             let count: Vec<_> = array.shape.iter().map(|&n| n as u64).collect();
             blocks.read(&vec![0; count.len()], &count)?
@@ -159,17 +165,16 @@ fn keep_exact(time: &mut Dimension, catalogue: &Catalogue, array: &Array) -> Res
 
 /// The first `width` bytes at each of `count` positions along the first axis.
 fn rows(
-    catalogue: &Catalogue,
+    backing: &Backing,
     strided: &Strided,
     count: usize,
     width: usize,
 ) -> Result<Vec<Vec<u8>>, Cause> {
     let stride = strided.strides.first().copied().unwrap_or(0);
+    let file = backing.open()?;
     let row = |i: usize| {
         let mut row = vec![0; width];
-        catalogue
-            .file
-            .read_at(strided.offset + i as u64 * stride, &mut row)?;
+        file.read_at(strided.offset + i as u64 * stride, &mut row)?;
         Ok(row)
     };
     (0..count).map(row).collect()
@@ -202,7 +207,7 @@ fn labels(catalogue: &Catalogue, array: &Array) -> Result<Option<Vec<String>>, C
         (Storage::Plain(strided), &[count, width @ 1..=MAX_LABELS])
             if strided.end(&array.shape, 1) <= catalogue.length =>
         {
-            let rows = rows(catalogue, strided, count, width)?;
+            let rows = rows(&catalogue.backing, strided, count, width)?;
             Some(rows.iter().map(|row| decode_text(row)).collect())
         }
         _ => None,

@@ -26,6 +26,14 @@ pub(crate) fn zarr_root(path: &Path) -> Option<PathBuf> {
     files.find(|file| file.is_file())
 }
 
+/// Opens a file or a mount, to be read from start to end.
+pub(crate) fn open_text(path: &Path) -> io::Result<Box<dyn Read>> {
+    Ok(match crate::memory::bytes(path) {
+        Some(bytes) => Box::new(io::Cursor::new(bytes)),
+        None => Box::new(File::open(path)?),
+    })
+}
+
 /// Opens an ordinary file, and reads up to `count` bytes from its start.
 pub(crate) fn open_with_start(path: &Path, count: usize) -> Result<(File, Vec<u8>), Cause> {
     require_ordinary(&fs::metadata(path)?)?;

@@ -7,6 +7,7 @@
 //!   does not. A [`Description`] carries names, units and coordinates from an input to an output.
 //! - [`read_fields`] and [`write_fields`] move a whole array at once. [`read_masks`] reads which
 //!   points are observed.
+//! - A [`memory::Mount`] gives a path to arrays, a table or an output that another program holds.
 //! - [`Archive`] is a safetensors file with a checksum.
 //! - [`AtomicFile`] and [`write_atomic`] replace a file in one step, or not at all.
 //!
@@ -43,6 +44,7 @@ mod file;
 mod formats;
 mod georeference;
 mod layout;
+pub mod memory;
 mod note;
 mod output;
 mod packing;
@@ -71,6 +73,7 @@ pub use georeference::{
     Periods, Readings,
 };
 pub use layout::{FrameIndex, Layout};
+pub use memory::exists;
 pub use note::{Finding, Note};
 pub use partial::discard_partial_outputs;
 pub use reader::{FieldReader, read_fields, read_masks};

@@ -1,5 +1,6 @@
 //! Where the bytes of an opened array are read from.
 
+use std::fmt::Debug;
 use std::fs::{File, Metadata};
 use std::io;
 use std::path::{self, Path, PathBuf};
@@ -41,11 +42,30 @@ impl Scratch {
     }
 }
 
+/// Bytes that threads may read at any offset.
+pub trait ReadAt: Debug + Send + Sync {
+    /// Fills `bytes` with those from `offset` on, or fails if there are too few.
+    fn read_at(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()>;
+}
+
+impl ReadAt for Shared<File> {
+    fn read_at(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+        Shared::read_at(self, offset, bytes)
+    }
+}
+
+impl ReadAt for Vec<u8> {
+    fn read_at(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+        let rest = usize::try_from(offset).ok().and_then(|at| self.get(at..));
+        io::Read::read_exact(&mut rest.unwrap_or_default(), bytes)
+    }
+}
+
 /// A file that can be read at any offset.
 #[derive(Debug, Clone)]
 pub(crate) enum Backing {
     /// Held open.
-    Open(Arc<Shared<File>>),
+    Open(Arc<dyn ReadAt>),
     /// Opened for each read, because a series may have more files than a process may hold open.
     Closed { path: PathBuf, version: Version },
 }
@@ -75,7 +95,7 @@ impl Backing {
         })
     }
 
-    pub(crate) fn open(&self) -> Result<Arc<Shared<File>>, Cause> {
+    pub(crate) fn open(&self) -> Result<Arc<dyn ReadAt>, Cause> {
         match self {
             Self::Open(file) => Ok(file.clone()),
             Self::Closed { path, version } => {

@@ -2,10 +2,11 @@
 
 use crate::dtype::Dtype;
 use crate::formats::{Array, Blocks, Catalogue, MAX_CHUNK_BYTES, Storage, Strided, at_most, bytes};
+use crate::memory::Lease;
 use crate::packing::Packing;
 use crate::scratch::{Backing, Scratch};
 use crate::sentinels::Sentinels;
-use crate::spool::{Placement, Six, spool};
+use crate::spool::{BLOCK, Placement, Six, spool};
 use crate::{Axis, Cause, FrameIndex, Layout};
 
 /// Deflate shrinks data 1032 times at most, so a large array that claims more is forged or unwritten.
@@ -20,6 +21,7 @@ pub(crate) struct Source {
     placement: Placement,
     packing: Packing,
     points: usize,
+    lease: Lease,
 }
 
 impl Source {
@@ -56,6 +58,9 @@ impl Source {
                     dtype,
                 )?
             }
+            Storage::Memory(bytes, strided) => {
+                gather(scratch, bytes.clone(), strided, roles, shape, dtype)?
+            }
             Storage::Entry(entry, strided) => {
                 require_end(strided, entry.size)?;
                 require_room(entry.size, catalogue.length)?;
@@ -81,6 +86,7 @@ impl Source {
             placement,
             packing,
             points: layout.frame_points(),
+            lease: catalogue.lease.clone(),
         })
     }
 
@@ -91,9 +97,14 @@ impl Source {
 
     fn stored(&self, index: FrameIndex) -> Result<Vec<u8>, Cause> {
         let mut bytes = vec![0; self.points * self.packing.dtype.size];
-        let offset = self.placement.locate(index.first_point());
-        self.file.open()?.read_at(offset, &mut bytes)?;
+        self.read_bytes(index, &mut bytes)?;
         Ok(bytes)
+    }
+
+    fn read_bytes(&self, index: FrameIndex, bytes: &mut [u8]) -> Result<(), Cause> {
+        self.lease.check()?;
+        let offset = self.placement.locate(index.first_point());
+        Ok(self.file.open()?.read_at(offset, bytes)?)
     }
 
     /// Ignores the valid range from now on, and says so, if it does not fit these fields.
@@ -113,10 +124,7 @@ impl Source {
     /// The same in single precision, which for stored `f32`s is a copy.
     pub(crate) fn read(&self, index: FrameIndex, values: &mut [f32]) -> Result<(), Cause> {
         if self.packing.is_plain() {
-            let offset = self.placement.locate(index.first_point());
-            self.file
-                .open()?
-                .read_at(offset, bytemuck::cast_slice_mut(values))?;
+            self.read_bytes(index, bytemuck::cast_slice_mut(values))?;
             self.packing.unpack_in_place(values);
         } else {
             for (value, wide) in values.iter_mut().zip(self.read_wide(index)?) {
@@ -159,13 +167,20 @@ fn gather(
         return Ok((file, stored));
     }
     let file = file.open()?;
-    spool(scratch, shape, size, stored.order(), [1; 6], |block| {
-        let mut bytes = vec![0; block.count.iter().product::<usize>() * size];
-        stored.runs(block, size, |offset, run| {
-            file.read_at(offset, &mut bytes[run])
-        })?;
-        Ok(bytes)
-    })
+    spool(
+        scratch,
+        shape,
+        size,
+        stored.order(),
+        ([1; 6], BLOCK),
+        |block| {
+            let mut bytes = vec![0; block.count.iter().product::<usize>() * size];
+            stored.runs(block, size, |offset, run| {
+                file.read_at(offset, &mut bytes[run])
+            })?;
+            Ok(bytes)
+        },
+    )
 }
 
 fn unchunk(
@@ -182,14 +197,21 @@ fn unchunk(
     let stored_at = by_role(roles, None, Some);
     let mut order = [0, 1, 2, 3, 4, 5];
     order.sort_by_key(|&axis| stored_at[axis]);
-    spool(scratch, shape, size, order, sides, |block| {
-        let stored = |each: Six, dropped: u64| -> Vec<_> {
-            let along = |axis: Axis| each[axis as usize] as u64;
-            roles
-                .iter()
-                .map(|role| role.map_or(dropped, along))
-                .collect()
-        };
-        blocks.read(&stored(block.start, 0), &stored(block.count, 1))
-    })
+    spool(
+        scratch,
+        shape,
+        size,
+        order,
+        (sides, blocks.block()),
+        |block| {
+            let stored = |each: Six, dropped: u64| -> Vec<_> {
+                let along = |axis: Axis| each[axis as usize] as u64;
+                roles
+                    .iter()
+                    .map(|role| role.map_or(dropped, along))
+                    .collect()
+            };
+            blocks.read(&stored(block.start, 0), &stored(block.count, 1))
+        },
+    )
 }

@@ -18,7 +18,7 @@ use crate::scratch::{Backing, Scratch};
 const RUN: usize = 1 << 10;
 
 /// The most values in a block, unless one chunk holds more.
-const BLOCK: usize = 1 << 21;
+pub(crate) const BLOCK: usize = 1 << 21;
 
 /// One number for each of `[member, trajectory, time, channel, y, x]`.
 pub(crate) type Six<T = usize> = [T; 6];
@@ -98,20 +98,20 @@ fn unravel(mut flat: usize, shape: Six, order: Six) -> Six {
 /// Copies an array of `size`-byte values into the `scratch`, [packed](Placement::packed).
 ///
 /// `read` gives the bytes of a block with its axes in `order`. Blocks consist of whole `chunk`s,
-/// so that none is decompressed twice.
+/// so that none is decompressed twice, and have at `most` so many values unless one chunk has more.
 pub(crate) fn spool(
     scratch: &Scratch,
     shape: Six,
     size: usize,
     order: Six,
-    chunk: Six,
+    (chunk, most): (Six, usize),
     mut read: impl FnMut(Block) -> Result<Vec<u8>, Cause>,
 ) -> Result<(Backing, Placement), Cause> {
     let region = scratch.reserve(crate::formats::bytes(&shape, size))?;
     let target = Placement::packed(region.offset, shape, size);
     let mut side: Six = array::from_fn(|axis| chunk[axis].clamp(1, shape[axis]));
-    for (order, run) in [(target.order(), RUN), (order, RUN), (target.order(), BLOCK)] {
-        lengthen(&mut side, shape, order, run);
+    for (order, run) in [(target.order(), RUN), (order, RUN), (target.order(), most)] {
+        lengthen(&mut side, shape, order, run, most);
     }
     let blocks: Six = array::from_fn(|axis| shape[axis].div_ceil(side[axis]));
     let mut turned = Vec::new();
@@ -138,9 +138,9 @@ pub(crate) fn spool(
 }
 
 /// Multiplies the sides of a block until its runs in `order` have `run` values, or it is full.
-fn lengthen(side: &mut Six, shape: Six, order: Six, mut run: usize) {
+fn lengthen(side: &mut Six, shape: Six, order: Six, mut run: usize, most: usize) {
     for &axis in order.iter().rev() {
-        let room = BLOCK / side.iter().product::<usize>();
+        let room = most / side.iter().product::<usize>();
         let factor = run.div_ceil(side[axis]).min(room).max(1);
         side[axis] = shape[axis].min(side[axis] * factor);
         if side[axis] < shape[axis] {

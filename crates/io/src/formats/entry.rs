@@ -34,7 +34,11 @@ pub(super) enum Encoding {
 impl Entry {
     /// Checks the whole entry. Returns a file that holds it decoded, and where it starts there.
     pub(crate) fn open(&self, catalogue: &Catalogue) -> Result<(Backing, u64), Cause> {
-        let file = catalogue.file.lock();
+        let file = catalogue
+            .file
+            .as_ref()
+            .expect("only files have entries")
+            .lock();
         if let Encoding::Stored(_) = self.encoding {
             self.decode(&file, &mut io::sink())?;
             return Ok((catalogue.backing.clone(), self.start));

@@ -168,6 +168,7 @@ pub(super) fn as_vector(array: Array) -> Array {
         storage: match array.storage {
             Storage::Plain(strided) => Storage::Plain(keep(strided)),
             Storage::Entry(entry, strided) => Storage::Entry(entry, keep(strided)),
+            Storage::Memory(bytes, strided) => Storage::Memory(bytes, keep(strided)),
             Storage::Blocks(matrix) => Storage::Blocks(Arc::new(Vector { matrix, along })),
             Storage::Unreadable(reason) => Storage::Unreadable(reason),
         },

@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 use crate::dtype::{Dtype, Kind};
 use crate::file::{Shared, describe, open_with_start, zarr_root};
+use crate::memory::{self, Contents, Lease};
 use crate::scratch::{Backing, Scratch};
 use crate::{Attribute, Attributes, Cause};
 
@@ -32,8 +33,9 @@ pub(crate) const MAX_CHUNK_BYTES: usize = 1 << 30;
 /// What a file holds. No values have been read.
 #[derive(Debug)]
 pub(crate) struct Catalogue {
-    /// Of a Zarr store, the file that describes its root.
-    pub(crate) file: Arc<Shared<File>>,
+    /// Of a Zarr store, the file that describes its root. A mount has none.
+    file: Option<Arc<Shared<File>>>,
+    pub(crate) lease: Lease,
     /// How a [`Source`](crate::source::Source) that reads the file in place gets at it.
     pub(crate) backing: Backing,
     /// Where other sources are unpacked.
@@ -70,6 +72,8 @@ pub(crate) const TEXT: &str = "text";
 pub(crate) enum Storage {
     /// In the file as they are.
     Plain(Strided),
+    /// In memory as they are.
+    Memory(Backing, Strided),
     /// In an entry of the file, once that is checked and decoded.
     Entry(entry::Entry, Strided),
     /// Wherever the format's library finds them.
@@ -85,6 +89,11 @@ pub(crate) trait Blocks: Debug + Send + Sync {
 
     /// The bytes in the files that hold it. It is an error if one is missing.
     fn stored_bytes(&self) -> Result<u64, Cause>;
+
+    /// The most values to ask for at once, unless a chunk has more.
+    fn block(&self) -> usize {
+        crate::spool::BLOCK
+    }
 
     /// The values of a box, in C order.
     fn read(&self, start: &[u64], count: &[u64]) -> Result<Vec<u8>, Cause>;
@@ -142,6 +151,9 @@ pub(crate) fn bytes(shape: &[usize], size: usize) -> u64 {
 impl Catalogue {
     /// Lists a file of any format, which is told by its content and not by its name.
     pub(crate) fn open(path: &Path) -> Result<Self, Cause> {
+        if let Some(contents) = memory::find(path) {
+            return Self::mounted(&contents);
+        }
         let root = zarr_root(path);
         let (file, start) = open_with_start(root.as_deref().unwrap_or(path), npy::MAX_BYTES)?;
         let length = file.metadata()?.len();
@@ -172,16 +184,35 @@ impl Catalogue {
         Ok(Self {
             backing: Backing::Open(file.clone()),
             scratch: Arc::default(),
-            file,
+            file: Some(file),
+            lease: Lease::default(),
             length,
             arrays,
             attributes,
         })
     }
 
+    fn mounted(contents: &Arc<Contents>) -> Result<Self, Cause> {
+        let Contents::Dataset(dataset) = &**contents else {
+            return Err(Cause::Format("a table or a model"));
+        };
+        Ok(Self {
+            file: None,
+            lease: Lease::on(contents),
+            backing: Backing::Open(Arc::new(Vec::new())),
+            scratch: Arc::default(),
+            length: 0,
+            arrays: dataset.arrays.iter().map(memory::Array::listed).collect(),
+            attributes: dataset.attributes.clone(),
+        })
+    }
+
     /// Makes its sources hold no file open but the `scratch`. It was opened from `path`.
     pub(crate) fn in_series(self, path: &Path, scratch: &Arc<Scratch>) -> Result<Self, Cause> {
-        let backing = Backing::closed(path, &self.file.lock())?;
+        let backing = match &self.file {
+            Some(file) => Backing::closed(path, &file.lock())?,
+            None => self.backing,
+        };
         Ok(Self {
             backing,
             scratch: scratch.clone(),
@@ -196,7 +227,7 @@ impl Catalogue {
 
 impl Array {
     /// An array without names or attributes.
-    fn new(
+    pub(crate) fn new(
         name: String,
         shape: Vec<usize>,
         dtype: Result<Dtype, String>,

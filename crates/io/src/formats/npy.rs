@@ -51,7 +51,7 @@ pub(super) fn array(
 }
 
 /// Reads NumPy's notation: byte order, kind and size, as in `<f4`.
-pub(super) fn dtype(descr: &str) -> Result<Dtype, String> {
+pub(crate) fn dtype(descr: &str) -> Result<Dtype, String> {
     let (big_endian, code) = match descr.split_at_checked(1) {
         Some(("<", code)) => (false, code),
         Some((">", code)) => (true, code),

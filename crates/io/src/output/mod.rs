@@ -1,5 +1,6 @@
 //! The formats that fields are written in.
 
+pub(crate) mod memory;
 mod netcdf;
 mod npy;
 mod schema;
@@ -11,6 +12,7 @@ use std::path::Path;
 
 use self::schema::Schema;
 use crate::error::about;
+use crate::memory::Contents;
 use crate::{Cause, Description, FrameIndex, Layout, Result};
 
 /// The type of the numbers in an output.
@@ -49,6 +51,12 @@ pub(crate) fn create(
 ) -> Result<Box<dyn Sink>> {
     about(path, || layout.checked())?;
     let schema = || about(path, || Schema::new(layout, description, precision));
+    if let Some(Contents::Output(output)) = crate::memory::find(path).as_deref() {
+        let schema = schema()?;
+        return Ok(Box::new(about(path, || {
+            memory::Memory::create(output, schema)
+        })?));
+    }
     Ok(match &*extension(path) {
         "nc" | "nc4" | "cdf" | "h5" | "hdf5" => Box::new(netcdf::Netcdf::create(path, schema()?)?),
         #[cfg(feature = "zarr")]

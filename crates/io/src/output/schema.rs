@@ -19,7 +19,7 @@ pub(super) struct Schema {
 
 #[derive(Debug)]
 pub(super) struct NamedAxis {
-    axis: Axis,
+    pub(super) axis: Axis,
     pub(super) name: String,
     pub(super) length: u64,
     pub(super) coordinates: Option<Coordinates>,
