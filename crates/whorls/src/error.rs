@@ -84,6 +84,9 @@ pub enum Error {
     /// Most frames of a run had a severe misfit.
     #[error("{0}")]
     Unfit(crate::files::Finding),
+    /// The caller has stopped a job.
+    #[error("the job was stopped")]
+    Stopped,
     /// An output would replace an input.
     #[error("{0:?} is also an input or another output; choose another name for the output")]
     OverwritesInput(PathBuf),

@@ -11,7 +11,7 @@ use std::time::Duration;
 use whorls_core::{Operator, Sensing};
 use whorls_nn::Report;
 
-use crate::files::{check_distinct, check_no_members, with_checkpoint};
+use crate::files::{Verdict, check_distinct, check_no_members, with_checkpoint};
 use crate::guidance::{self, Case, Prior, PriorModel, PriorRecipe, Sampling};
 use crate::io::{
     Alignment, Cause, FieldReader, FieldWriter, FrameIndex, Georeference, IoError, Layout,
@@ -29,14 +29,14 @@ const MEMBERS_HELD: usize = 256;
 pub fn load_prior(name: impl AsRef<Path>, case: Option<&str>, backend: &Backend) -> Result<Prior> {
     let (path, shipped) = (name.as_ref(), PriorModel::shipped()?);
     let cases = &shipped.config().cases;
-    let names: Vec<_> = cases.iter().map(|case| format!("qg-{case}")).collect();
+    let names = names_of(&shipped);
     if let Some(index) = names
         .iter()
         .position(|name| path.as_os_str() == name.as_str())
     {
         return Ok(shipped.prior(case.unwrap_or(&cases[index]), backend)?);
     }
-    if !path.exists() {
+    if !crate::io::exists(path) {
         return Err(Error::NoSuchModel {
             name: path.to_owned(),
             shipped: names.join(", "),
@@ -48,6 +48,16 @@ pub fn load_prior(name: impl AsRef<Path>, case: Option<&str>, backend: &Backend)
         (case, _) => case.unwrap_or_default(),
     };
     Ok(model.prior(case, backend)?)
+}
+
+/// The names that [`load_prior`] knows.
+pub fn shipped_priors() -> Result<Vec<String>> {
+    Ok(names_of(&PriorModel::shipped()?))
+}
+
+fn names_of(shipped: &PriorModel) -> Vec<String> {
+    let cases = shipped.config().cases.iter();
+    cases.map(|case| format!("qg-{case}")).collect()
 }
 
 /// Trains a prior on `cases` and saves it to `out`, with a checkpoint as in
@@ -117,12 +127,12 @@ fn recorded_error(observations: &FieldReader) -> Result<Option<f64>> {
 ///
 /// Where `sampling` gives no scale or no error, they are the file's. Other units are refused.
 /// Open the observations [`with_gaps`](FieldReader::with_gaps) if they have any.
-pub fn sample(
+pub fn sample<V: Verdict>(
     prior: &Prior,
     sampling: &Sampling,
     observations: &FieldReader,
     out: &Path,
-    tick: impl Fn(),
+    tick: impl Fn() -> V,
 ) -> Result<()> {
     check_distinct(observations.path(), out)?;
     let layout = observations.layout();
@@ -174,7 +184,7 @@ pub fn sample(
             for (member, field) in members.outer_iter().enumerate() {
                 writer.write(FrameIndex { member, ..index }, field)?;
             }
-            tick();
+            tick().proceed()?;
         }
     }
     Ok(writer.finish()?)

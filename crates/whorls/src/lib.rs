@@ -20,6 +20,8 @@
 //! [`eval`] do not depend on candle.
 
 pub mod assimilate;
+#[cfg(feature = "cli")]
+pub mod cli;
 pub mod compare;
 pub mod distances;
 mod error;
@@ -31,7 +33,7 @@ mod shipped;
 pub use error::{Error, Result};
 pub use estimator::{Dynamics, Estimator, Method};
 pub use ndarray;
-pub use shipped::load_model;
+pub use shipped::{load_model, shipped_models};
 pub use whorls_cascade::{self as cascade, Cascade, Model, Recipe, Training, train};
 pub use whorls_core::{
     self as core, Assimilator, Estimate, ObservationOperator, Sampling, Sensing, Sensor, Truncation,

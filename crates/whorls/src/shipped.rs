@@ -21,13 +21,15 @@ pub fn load_model(name: impl AsRef<Path>) -> Result<Model> {
     let path = name.as_ref();
     match MODELS.iter().find(|(name, _)| path.as_os_str() == *name) {
         Some((name, bytes)) => Ok(Model::from_bytes(bytes, name)?),
-        None if path.exists() => Ok(Model::load(path)?),
-        None => {
-            let names: Vec<_> = MODELS.iter().map(|(name, _)| *name).collect();
-            Err(Error::NoSuchModel {
-                name: path.to_owned(),
-                shipped: names.join(", "),
-            })
-        }
+        None if crate::io::exists(path) => Ok(Model::load(path)?),
+        None => Err(Error::NoSuchModel {
+            name: path.to_owned(),
+            shipped: shipped_models().join(", "),
+        }),
     }
+}
+
+/// The names that [`load_model`] knows.
+pub fn shipped_models() -> Vec<&'static str> {
+    MODELS.iter().map(|(name, _)| *name).collect()
 }

@@ -88,7 +88,9 @@ pub(super) fn open_with_sample(path: &Path) -> Result<(impl Read + use<>, Vec<u8
 fn count_lines_if_large(path: &Path) -> std::io::Result<usize> {
     /// As in `0,0,0`.
     const SHORTEST_ROW: u64 = 6;
-    if crate::memory::bytes(path).is_some() || path.metadata()?.len() < SHORTEST_ROW * MAX_ROWS as u64 {
+    if crate::memory::bytes(path).is_some()
+        || path.metadata()?.len() < SHORTEST_ROW * MAX_ROWS as u64
+    {
         return Ok(0);
     }
     let mut file = BufReader::with_capacity(1 << 20, File::open(path)?);

@@ -9,7 +9,7 @@ use ndarray::Ix3;
 
 use super::observations::Matched;
 use super::together::{Slot, Write, write_together};
-use super::{Finding, Findings, Sources, check_distinct, in_parallel};
+use super::{Finding, Findings, OwnParts, Sources, Verdict, check_distinct, in_parallel};
 use crate::cascade::{OnMisfit, Snapshot};
 use crate::core::Time;
 use crate::io::{FieldWriter, FrameIndex, Layout, check_writable};
@@ -66,23 +66,23 @@ impl Destination<'_> {
 ///
 /// The ranks of `backend` share the trajectories, or if there are more ranks, the members of each.
 /// Only the first gets the findings of all.
-pub fn assimilate<'a>(
+pub fn assimilate<'a, V: Verdict>(
     estimator: &Estimator,
     backend: &Backend,
     sources: impl Into<Sources>,
     destination: impl Into<Destination<'a>>,
-    tick: impl Fn() + Sync,
+    tick: impl Fn() -> V + Sync,
 ) -> Result<Findings> {
     assimilate_counting(estimator, backend, sources, destination, |_| tick())
 }
 
 /// [`assimilate`], with a `tick` that hears how many frames there are in all.
-pub fn assimilate_counting<'a>(
+pub fn assimilate_counting<'a, V: Verdict>(
     estimator: &Estimator,
     backend: &Backend,
     sources: impl Into<Sources>,
     destination: impl Into<Destination<'a>>,
-    tick: impl Fn(usize) + Sync,
+    tick: impl Fn(usize) -> V + Sync,
 ) -> Result<Findings> {
     let (sources, destination) = (sources.into(), destination.into());
     destination.check(&sources)?;
@@ -95,7 +95,8 @@ pub fn assimilate_counting<'a>(
     let first_time = observations
         .first_time(resumed.as_deref())
         .map_err(|reason| sources.refuse(reason))?;
-    if observations.observed.is_none() && !matches!(estimator.method, Method::Model(_)) {
+    let takes_any = matches!(estimator.method, Method::Model(_)) || sources.own.any();
+    if observations.observed.is_none() && !takes_any {
         return Err(sources.refuse(
             "is no grid over the whole domain, which this method needs; a model takes any",
         ));
@@ -144,6 +145,7 @@ pub fn assimilate_counting<'a>(
                 estimator,
                 backend: &backend.clone().among(team),
                 observations: &observations,
+                own: &sources.own,
                 first_time,
                 destination,
                 resumed,
@@ -214,6 +216,7 @@ struct Job<'a> {
     /// Its ranks are a team, which all have the same estimates. The first reports them.
     backend: &'a Backend,
     observations: &'a Matched,
+    own: &'a OwnParts,
     /// The filters' time at the first frame.
     first_time: Time,
     destination: Destination<'a>,
@@ -231,9 +234,11 @@ impl Job<'_> {
             observations.channels,
             observations.observed.unwrap_or_default(),
         );
-        let mut filter = self
-            .estimator
-            .start(self.backend, grid, trajectory, resumed)?;
+        let (estimator, backend) = (self.estimator, self.backend);
+        let mut filter = match self.own.any() {
+            true => Box::new(self.own.cascade(estimator, backend, trajectory, resumed)?),
+            false => estimator.start(backend, grid, trajectory, resumed)?,
+        };
         let (mut instruments, mut findings) = (observations.instruments(), Findings::default());
         for (index, frame) in observations.files.frames().enumerate() {
             let cycle = resumed

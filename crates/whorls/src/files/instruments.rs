@@ -15,6 +15,8 @@ pub(super) struct Instruments {
     sensing: Sensing,
     /// The `[y, x]` of a grid without coordinates, if only one will do beside the domain's own.
     expected: Option<[usize; 2]>,
+    /// The user's own, which then stands for the operator of every grid.
+    own: Option<Instrument>,
     /// Those of the latest frame, which the next mostly has again.
     known: Vec<Instrument>,
     /// The values so far that were left out because they lie on land.
@@ -57,23 +59,32 @@ impl Instruments {
             domain: domain.clone(),
             sensing: sensing.clone(),
             expected,
+            own: None,
             known: Vec::new(),
             on_land: 0,
         }
+    }
+
+    /// The same, with an `own` instrument for grids if there is one.
+    pub fn with_own(self, own: Option<Instrument>) -> Self {
+        Self { own, ..self }
     }
 
     /// The observations of one frame.
     pub fn observations(&mut self, readings: Vec<Readings>) -> Result<Vec<Observations>> {
         let mut all = Vec::new();
         for readings in readings {
-            let (channel, footprints, mut values, errors) = match readings {
+            let (channel, instrument, mut values, errors) = match readings {
+                Readings::Grid {
+                    channel, values, ..
+                } if let Some(own) = &self.own => (channel, own.clone(), values, None),
                 Readings::Grid {
                     channel,
                     places,
                     values,
                 } => {
                     let (footprints, values) = self.grid(places, values)?;
-                    (channel, footprints, values, None)
+                    (channel, self.instrument(footprints, &all)?, values, None)
                 }
                 Readings::Points {
                     channel,
@@ -82,7 +93,7 @@ impl Instruments {
                     errors,
                 } => (
                     channel,
-                    Footprints::Points(places),
+                    self.instrument(Footprints::Points(places), &all)?,
                     row(values),
                     errors.map(row),
                 ),
@@ -90,10 +101,10 @@ impl Instruments {
             let noise = self.sensing.noise_of(channel) as f32;
             let errors = errors
                 .map(|errors| errors.mapv_into(|error| if error.is_nan() { noise } else { error }));
-            let instrument = self.instrument(footprints, &all)?;
             if self.domain.land().is_some() {
                 let [ny, nx] = self.domain.shape();
                 let possible = instrument.predict(Array3::zeros((1, ny, nx)).view())?;
+                core::Error::check_shape("the observations", values.shape(), possible.shape())?;
                 values.zip_mut_with(&possible, |value, possible| {
                     self.on_land += u64::from(possible.is_nan() && !value.is_nan());
                     *value += possible;

@@ -4,10 +4,10 @@ use super::Sources;
 use super::instruments::{Instruments, covers};
 use super::observations::recorded_sensing;
 use crate::cascade::Training;
-use crate::core::{self, Observations, Operator};
+use crate::core::{self, Errors, Instrument, Observations, Operator};
 use crate::io::{FieldReader, Georeference, ObservationFiles, Readings};
 use crate::nn::mix_hash;
-use crate::{Model, Recipe, Result};
+use crate::{Error, Model, Recipe, Result};
 
 /// The most frames and the most values that a pattern keeps. Training goes through them again and again.
 const MAX_FRAMES: usize = 4096;
@@ -54,7 +54,9 @@ pub fn train_like<'a>(
     if let Some(recorded) = recorded.filter(|_| recipe.sensing.noise.is_empty()) {
         recipe.sensing.noise = recorded.noise;
     }
-    let whole = grid.filter(|(places, shape)| covers(operator, fine, *shape, places));
+    let is_built_in = like.own.instrument.is_none();
+    let whole =
+        grid.filter(|(places, shape)| is_built_in && covers(operator, fine, *shape, places));
     recipe.observed = whole.map_or(fine, |(_, shape)| shape);
 
     // Whole grids of every variable in every frame are what a recipe describes by itself.
@@ -62,9 +64,10 @@ pub fn train_like<'a>(
         matches!(readings, Readings::Grid { places, values, .. }
             if whole == Some((places, values.dim().into())) && !values.iter().any(|value| value.is_nan()))
     };
-    if frames
-        .iter()
-        .all(|frame| frame.len() == reference.channels() && frame.iter().all(is_whole))
+    if is_built_in
+        && frames
+            .iter()
+            .all(|frame| frame.len() == reference.channels() && frame.iter().all(is_whole))
     {
         return Ok(Training::new(recipe));
     }
@@ -78,6 +81,23 @@ pub fn train_like<'a>(
         .observed_by(move |model| pattern(like, model).map_err(core::Error::other)))
 }
 
+/// A training by `recipe` in which the operator of `instrument` observes each channel in every frame,
+/// with the recipe's noise.
+pub fn train_with(instrument: &Instrument, recipe: Recipe) -> Result<Training<'_>> {
+    if !recipe.sensing.gaps.is_empty() {
+        return Err(Error::Method(
+            "an operator of your own takes its gaps from example observations; give those as --like",
+        ));
+    }
+    Ok(Training::new(recipe).observed_by(|model| {
+        let on_channel = |channel| {
+            let noise = Errors::Equal(model.config().sensing.noise_of(channel) as f32);
+            instrument.clone().on_channel(channel).with_errors(noise)
+        };
+        Ok((0..model.channels()).map(on_channel).collect::<Vec<_>>())
+    }))
+}
+
 /// The observations of each frame of `like`, on the domain of `model`.
 fn pattern(like: &Sources, model: &Model) -> Result<Vec<Vec<Observations>>> {
     let (domain, config) = (model.domain(), model.config());
@@ -88,7 +108,8 @@ fn pattern(like: &Sources, model: &Model) -> Result<Vec<Vec<Observations>>> {
         model.georeference(),
         periodic,
     )?;
-    let mut instruments = Instruments::new(domain, &config.sensing, None);
+    let mut instruments =
+        Instruments::new(domain, &config.sensing, None).with_own(like.own.instrument.clone());
     let frames = first_frames(&files, config.grid.points())?
         .into_iter()
         .map(|readings| instruments.observations(readings));

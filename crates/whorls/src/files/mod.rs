@@ -1,7 +1,7 @@
 //! Whole jobs from one file to another, as the `whorls` binary runs them.
 //!
 //! Each streams its frames, so memory does not grow with the files, and replaces its output only
-//! once that is complete. `tick` is called after every frame, from any thread.
+//! once that is complete. `tick` is called after every frame, from any thread, and may stop the job.
 //!
 //! Where [`Ranks`] share a job, all make the same call, and only the first writes and ticks.
 
@@ -10,6 +10,8 @@ mod findings;
 mod instruments;
 mod like;
 mod observations;
+mod own;
+mod stream;
 mod together;
 
 use std::ops::ControlFlow;
@@ -21,8 +23,10 @@ use rayon::prelude::*;
 
 pub use self::assimilate::{Destination, assimilate, assimilate_counting};
 pub use self::findings::{Finding, Findings};
-pub use self::like::train_like;
+pub use self::like::{train_like, train_with};
 pub use self::observations::Sources;
+pub use self::own::{MakeForecaster, OwnParts};
+pub use self::stream::Stream;
 use self::together::{Slot, write_together};
 use crate::assimilate::{Checkpoint, Frames, Operator, Report, Sensing, Sensor, Training};
 use crate::io::{
@@ -32,6 +36,24 @@ use crate::io::{
 use crate::pde::{FlowConfig, Run};
 use crate::spectral::Draw;
 use crate::{Backend, Error, Grid, Model, Ranks, Recipe, Result, Seed};
+
+/// What a `tick` returns: `()`, or a [`ControlFlow`] that may stop the job, which then leaves no output.
+pub trait Verdict {
+    /// [`Error::Stopped`], unless the job is to go on.
+    fn proceed(self) -> Result<()>;
+}
+
+impl Verdict for () {
+    fn proceed(self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Verdict for ControlFlow<()> {
+    fn proceed(self) -> Result<()> {
+        self.continue_value().ok_or(Error::Stopped)
+    }
+}
 
 /// Refuses an `output` that would destroy `input`, under any of its names.
 pub fn check_distinct(input: &Path, output: &Path) -> Result<()> {
@@ -55,23 +77,23 @@ pub(crate) fn check_no_members(observations: &FieldReader) -> Result<()> {
 }
 
 /// Simulates `flow` into `out`, shaped `[trajectory, time, y, x]`.
-pub fn simulate(
+pub fn simulate<V: Verdict>(
     flow: impl Into<FlowConfig>,
     run: Run,
     out: &Path,
-    tick: impl Fn() + Sync,
+    tick: impl Fn() -> V + Sync,
 ) -> Result<()> {
     let out = (out, &Description::default());
     simulate_among(&Ranks::default(), flow, run, out, tick)
 }
 
 /// [`simulate`], with the trajectories shared among `ranks`, and a description for a NetCDF file.
-pub fn simulate_among(
+pub fn simulate_among<V: Verdict>(
     ranks: &Ranks,
     flow: impl Into<FlowConfig>,
     run: Run,
     (out, description): (&Path, &Description),
-    tick: impl Fn() + Sync,
+    tick: impl Fn() -> V + Sync,
 ) -> Result<()> {
     let flow = flow.into();
     let [ny, nx] = flow.frame_grid()?.shape();
@@ -107,12 +129,12 @@ pub fn simulate_among(
 /// Observes every frame of `fields` on a grid of `observed`, `[y, x]`, into `out`.
 ///
 /// The noise and the gaps of a frame depend on `seed` and on its place in the file alone.
-pub fn observe(
+pub fn observe<V: Verdict>(
     fields: &FieldReader,
     observed: [usize; 2],
     (sensing, seed): (&Sensing, Seed),
     out: &Path,
-    tick: impl Fn() + Sync,
+    tick: impl Fn() -> V + Sync,
 ) -> Result<()> {
     check_distinct(fields.path(), out)?;
     let layout = fields.layout();
@@ -134,7 +156,7 @@ pub fn observe(
             let observation =
                 sensor.observe(fields.read_channels(index)?.view(), frame, &mut stream)?;
             writer.write_channels(index, observation.view())?;
-            tick();
+            tick().proceed()?;
         }
         Ok(())
     })?;

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use super::OwnParts;
 use super::instruments::Instruments;
 use crate::cascade::{OnMisfit, Snapshot};
-use crate::core::{self, Domain, Footprints, Time};
+use crate::core::{self, Domain, Footprints, Instrument, Time};
 use crate::io::{Description, FieldReader, Georeference, ObservationFiles, Selection};
 use crate::{Error, Estimator, Method, Model, Result, Sensing};
 
@@ -20,6 +21,8 @@ pub struct Sources {
     pub selection: Selection,
     /// Attributes that record the run in its outputs.
     pub provenance: Vec<(&'static str, String)>,
+    /// The user's own operator of their grids, and forecaster.
+    pub own: OwnParts,
 }
 
 impl From<&FieldReader> for Sources {
@@ -27,7 +30,7 @@ impl From<&FieldReader> for Sources {
         Self {
             paths: vec![file.path().to_owned()],
             selection: file.selection().clone(),
-            provenance: Vec::new(),
+            ..Self::default()
         }
     }
 }
@@ -58,6 +61,7 @@ pub(super) struct Matched {
     /// The values that are left out because they lie on land.
     pub on_land: u64,
     expected: Option<[usize; 2]>,
+    own: Option<Instrument>,
 }
 
 impl Matched {
@@ -107,6 +111,7 @@ impl Matched {
         let mut matched = Self {
             channels: reference.channels(),
             expected: own_filter.map(|model| model.config().observed),
+            own: sources.own.instrument.clone(),
             observed: None,
             on_land: 0,
             files,
@@ -144,7 +149,7 @@ impl Matched {
     }
 
     pub fn instruments(&self) -> Instruments {
-        Instruments::new(&self.domain, &self.sensing, self.expected)
+        Instruments::new(&self.domain, &self.sensing, self.expected).with_own(self.own.clone())
     }
 
     pub fn trajectories(&self) -> usize {
@@ -187,6 +192,15 @@ fn unnamed(domain: &Domain, channels: usize) -> Georeference {
     Georeference::from_parts(domain.shape(), channels, Vec::new(), [None, None], None)
 }
 
+/// Why observations without times do not suit a model that [`needs_times`].
+pub(super) const NEEDS_TIMES: &str = "has no times, and the model's daily or yearly cycle needs them; give NetCDF or a table with a time";
+
+/// Whether the mean of `model` has a daily or a yearly cycle.
+pub(super) fn needs_times(model: &Model) -> bool {
+    let interpolation = model.config().interpolation.as_ref();
+    interpolation.is_some_and(|interpolation| !interpolation.cycles.is_empty())
+}
+
 /// Gives the reason why the times of `files` do not suit `model`.
 fn check_times(
     model: &Model,
@@ -195,11 +209,15 @@ fn check_times(
 ) -> std::result::Result<(), String> {
     let config = model.config();
     match (&config.interpolation, files.usual_step()) {
-        (Some(interpolation), _) if !interpolation.cycles.is_empty() && !files.has_times() => {
-            Err("has no times, and the model's daily or yearly cycle needs them; give NetCDF or a table with a time".into())
-        }
-        (None, Some(step)) if (step - 1.0).abs() > TIME_TOLERANCE && config.sensing.gaps.is_empty() && on_misfit != OnMisfit::Continue => {
-            Err(format!("has a time step {step:.3} times that which the model was trained on; mark skipped frames with NaN"))
+        _ if needs_times(model) && !files.has_times() => Err(NEEDS_TIMES.into()),
+        (None, Some(step))
+            if (step - 1.0).abs() > TIME_TOLERANCE
+                && config.sensing.gaps.is_empty()
+                && on_misfit != OnMisfit::Continue =>
+        {
+            Err(format!(
+                "has a time step {step:.3} times that which the model was trained on; mark skipped frames with NaN"
+            ))
         }
         _ => Ok(()),
     }

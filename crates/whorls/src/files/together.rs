@@ -2,6 +2,7 @@
 
 use ndarray::ArrayView3;
 
+use super::Verdict;
 use crate::io::{FieldWriter, FrameIndex};
 use crate::{Error, Ranks, Result};
 
@@ -22,10 +23,10 @@ pub(super) type Write<'a> = &'a (dyn Fn(Slot, ArrayView3<f32>) -> Result<()> + S
 ///
 /// Only the first rank calls `create`, touches the files, and calls `tick` for each frame of file 0.
 /// It gets the files back, to finish them.
-pub(super) fn write_together<T>(
+pub(super) fn write_together<T, V: Verdict>(
     ranks: &Ranks,
     create: impl FnOnce() -> Result<Vec<FieldWriter>>,
-    tick: impl Fn() + Sync,
+    tick: impl Fn() -> V + Sync,
     produce: impl FnOnce(Write) -> Result<T>,
 ) -> Result<(T, Vec<FieldWriter>)> {
     let writers = ranks
@@ -43,7 +44,7 @@ pub(super) fn write_together<T>(
             writer.flag_unfit(index)?;
         }
         if (file, member) == (0, 0) {
-            tick();
+            tick().proceed()?;
         }
         Ok::<_, Error>(())
     };

@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
+use crate::assimilate::{Networks, OnMisfit};
+use crate::files::{Destination, OwnParts, Sources, Stream};
+use crate::papers::{PaperNetworks, Signal};
+use crate::pde::{Burgers, Kraichnan};
+use crate::{Dynamics, Estimator, Grid, Method, Model, Sampling, Seed, files};
 use clap::builder::RangedU64ValueParser;
-use whorls::assimilate::{Networks, OnMisfit};
-use whorls::files::Destination;
-use whorls::papers::{PaperNetworks, Signal};
-use whorls::pde::{Burgers, Kraichnan};
-use whorls::{Dynamics, Estimator, Grid, Method, Model, Sampling, Seed, files};
 
-use crate::options::{Compute, GridSize, Input};
-use crate::progress;
+use super::Context;
+use super::options::{Compute, GridSize, Input};
 
 /// The members behind a spread, where the filter has no map of its errors and no number is given.
 const SPREAD_MEMBERS: usize = 16;
@@ -128,7 +128,7 @@ enum SignalName {
 }
 
 impl Ablation {
-    fn apply(&self, model: Model) -> crate::Result<Model> {
+    fn apply(&self, model: Model) -> super::Result<Model> {
         if *self == Self::default() {
             return Ok(model);
         }
@@ -147,10 +147,48 @@ impl Ablation {
 }
 
 impl Args {
-    fn method(&self) -> crate::Result<Method> {
+    /// The filter of these options, for observations that come a frame at a time.
+    pub(super) fn stream(self, own: OwnParts) -> super::Result<Stream> {
+        let (estimator, backend) = (self.estimator()?, self.compute.open()?);
+        Ok(Stream::new(
+            estimator,
+            &backend,
+            self.sources(own),
+            self.resume.as_deref(),
+        )?)
+    }
+
+    fn sources(&self, own: OwnParts) -> Sources {
+        Sources {
+            paths: self.observations.clone(),
+            selection: self.input.selection(),
+            provenance: Vec::new(),
+            own,
+        }
+    }
+
+    fn estimator(&self) -> super::Result<Estimator> {
+        let mut estimator = Estimator {
+            method: self.method()?,
+            members: self.members,
+            seed: Seed::new(self.seed),
+            every: self.every,
+            on_misfit: match self.on_misfit.unwrap_or(Response::Linear) {
+                Response::Linear => OnMisfit::Linear,
+                Response::Fail => OnMisfit::Fail,
+                Response::Continue => OnMisfit::Continue,
+            },
+        };
+        if self.spread.is_some() && !estimator.knows_spread() {
+            estimator.members.get_or_insert(SPREAD_MEMBERS);
+        }
+        Ok(estimator)
+    }
+
+    fn method(&self) -> super::Result<Method> {
         let dynamics = match (&self.model, self.flow) {
             (Some(name), _) => Some(Dynamics::Learned(
-                self.ablation.apply(whorls::load_model(name)?)?.into(),
+                self.ablation.apply(crate::load_model(name)?)?.into(),
             )),
             (_, Some(Flow::Kraichnan)) => Some(Dynamics::Solver(Kraichnan::default().into())),
             (_, Some(Flow::Burgers)) => Some(Dynamics::Solver(Burgers::default().into())),
@@ -162,7 +200,7 @@ impl Args {
             (MethodName::Oi | MethodName::Upsample, Some(Dynamics::Learned(model))) => Method::UpsampleFor(model),
             (MethodName::Upsample, Some(dynamics)) => Method::Upsample(dynamics.grid()?),
             (MethodName::Upsample, None) => {
-                let whorls::io::Layout { ny, nx, .. } = self.input.open(&self.observations[0])?.layout();
+                let crate::io::Layout { ny, nx, .. } = self.input.open(&self.observations[0])?.layout();
                 let [ny, nx] = match self.grid {
                     Some(size) => size.under([ny, nx])?,
                     None => [ny, nx].map(|n| if n > 1 { 8 * n } else { 1 }),
@@ -185,7 +223,7 @@ impl Args {
     }
 }
 
-pub fn run(args: Args) -> crate::Result {
+pub(super) fn run(args: Args, context: &Context) -> super::Result {
     let outputs = [&args.out]
         .into_iter()
         .chain(&args.spread)
@@ -193,23 +231,13 @@ pub fn run(args: Args) -> crate::Result {
     for (model, output) in outputs.flat_map(|output| Some((args.model.as_ref()?, output))) {
         files::check_distinct(model, output)?;
     }
-    let mut sources = args.input.sources(&args.observations);
+    let mut sources = args.sources(context.own.clone());
     let model = args
         .model
         .iter()
         .map(|model| ("whorls_model", model.to_string_lossy().into()));
-    sources.provenance.extend(model);
-    let mut estimator = Estimator {
-        method: args.method()?,
-        members: args.members,
-        seed: Seed::new(args.seed),
-        every: args.every,
-        on_misfit: match args.on_misfit.unwrap_or(Response::Linear) {
-            Response::Linear => OnMisfit::Linear,
-            Response::Fail => OnMisfit::Fail,
-            Response::Continue => OnMisfit::Continue,
-        },
-    };
+    sources.provenance.extend(context.provenance().chain(model));
+    let estimator = args.estimator()?;
     let destination = Destination {
         estimate: &args.out,
         spread: args.spread.as_deref(),
@@ -217,16 +245,8 @@ pub fn run(args: Args) -> crate::Result {
         state: args.save_state.as_deref(),
         keeps_unfit: args.on_misfit.is_some(),
     };
-    if args.spread.is_some() && !estimator.knows_spread() {
-        estimator.members.get_or_insert(SPREAD_MEMBERS);
-    }
-    let (backend, bar) = (args.compute.open()?, progress::frames(0)?);
-    let findings =
-        files::assimilate_counting(&estimator, &backend, sources, destination, |frames| {
-            bar.set_length(frames as u64);
-            bar.inc(1);
-        })?;
-    bar.finish_and_clear();
+    let (backend, tick) = (args.compute.open()?, |total| context.tick(total));
+    let findings = files::assimilate_counting(&estimator, &backend, sources, destination, tick)?;
     if !backend.ranks().is_first() {
         return Ok(());
     }
@@ -235,15 +255,19 @@ pub fn run(args: Args) -> crate::Result {
         (findings.on_land, "on land"),
     ] {
         if count > 0 {
-            say!("note: {count} of the observed values lie {place}, and were left out");
+            say!(
+                context,
+                "note: {count} of the observed values lie {place}, and were left out"
+            );
         }
     }
     // The other kinds are mostly the same cause, seen before the evidence was clear.
     if let Some(finding) = findings.ranked().first() {
-        say!("warning: {finding}");
+        say!(context, "warning: {finding}");
     }
     if let (frames @ 1.., OnMisfit::Linear) = (findings.severe_frames(), estimator.on_misfit) {
         say!(
+            context,
             "warning: {:?} holds only the linear analysis in {frames} of its frames",
             args.out
         );

@@ -1,16 +1,16 @@
 //! `whorls evaluate`.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use whorls::distances::{Comparison, DistanceError, Metric, sample_frames};
-use whorls::eval::{EvaluateOptions, Report, Ssim, evaluate};
-use whorls::guidance::QgOperator;
-use whorls::io::{Axes, Axis, Cause, FieldReader, IoError, Mask, Selection};
-use whorls::{Grid, ObservationOperator, Truncation};
+use crate::distances::{Comparison, DistanceError, Metric, sample_frames};
+use crate::eval::{EvaluateOptions, Report, Ssim, evaluate};
+use crate::guidance::QgOperator;
+use crate::io::{Axes, Axis, Cause, FieldReader, IoError, Mask, Selection};
+use crate::{Grid, ObservationOperator, Truncation};
 
-use crate::options::{Compute, Input};
+use super::Context;
+use super::options::{Compute, Input};
 
 /// The most frames on which distances measure their units.
 const REFERENCE_FRAMES: usize = 256;
@@ -120,7 +120,7 @@ impl Args {
     }
 
     /// Opens a file of true fields. What the options leave open follows the file, then the estimate.
-    fn open_truth(&self, path: &Path, estimate: &FieldReader) -> crate::Result<FieldReader> {
+    fn open_truth(&self, path: &Path, estimate: &FieldReader) -> super::Result<FieldReader> {
         let Selection { variables, axes } = self.input.selection();
         let mut selection = Selection {
             variables: if self.truth_var.is_empty() {
@@ -161,11 +161,11 @@ impl Args {
         channel: usize,
         estimate: &FieldReader,
         truth: &FieldReader,
-    ) -> crate::Result {
+    ) -> super::Result {
         let first_frame = report.first_frame;
         let comparison = Comparison::new(estimate, truth, channel, first_frame)?;
         let backend = self.compute.open()?;
-        let score = |score: Score| -> crate::Result<f64> {
+        let score = |score: Score| -> super::Result<f64> {
             Ok(match score {
                 Score::Distance(metric) => {
                     let reference = match &self.reference {
@@ -216,7 +216,7 @@ fn holds_several(file: &Result<FieldReader, IoError>) -> bool {
 }
 
 /// Opens the selected variables of a file, or else all of them.
-fn open_whole(path: &Path, mut selection: Selection) -> crate::Result<FieldReader> {
+fn open_whole(path: &Path, mut selection: Selection) -> super::Result<FieldReader> {
     let mut file = FieldReader::open_with(path, &selection);
     if holds_several(&file) {
         selection.variables = FieldReader::variables(path)?;
@@ -275,7 +275,7 @@ fn operator(
     truth: &FieldReader,
     observations: &FieldReader,
     scale: usize,
-) -> crate::Result<Box<dyn ObservationOperator>> {
+) -> super::Result<Box<dyn ObservationOperator>> {
     let [fine, coarse] = [truth, observations].map(|file| [file.layout().ny, file.layout().nx]);
     let grid = Grid::new(fine[0], fine[1])?;
     Ok(match fine == coarse {
@@ -294,7 +294,7 @@ fn add(report: &mut Report, score: Score, value: Option<f64>) {
     }
 }
 
-pub fn run(args: Args) -> crate::Result {
+pub(super) fn run(args: Args, context: &Context) -> super::Result {
     let ssim = args.data_range.map(Ssim::new).transpose()?;
     let open = |path: &PathBuf| open_whole(path, args.input.selection());
     let estimate = open(&args.estimate)?;
@@ -335,12 +335,11 @@ pub fn run(args: Args) -> crate::Result {
         }
     }
     for remark in remarks(&report) {
-        // The scores are wanted even if the error stream is closed.
-        writeln!(std::io::stderr(), "{remark}").ok();
+        context.console.say(&remark);
     }
     let text = match args.json {
         true => serde_json::to_string(&report)?,
         false => report.to_string(),
     };
-    Ok(writeln!(std::io::stdout(), "{text}")?)
+    Ok(context.console.print(&(text + "\n"))?)
 }

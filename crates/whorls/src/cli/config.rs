@@ -6,11 +6,10 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory, FromArgMatches, value_parser};
 use toml::{Table, Value};
 
 const CONFIG: &str = "config";
@@ -20,21 +19,25 @@ const OUTPUTS: [&str; 3] = ["out", "spread", "save_state"];
 
 const MAX_BYTES: u64 = 1 << 20;
 
-static ARGUMENTS: OnceLock<Vec<OsString>> = OnceLock::new();
-
-/// Parses the command line, with the file's options where it does not give them itself.
-pub fn parse<C: clap::Parser>() -> crate::Result<C> {
+/// The whole command, with this option in each subcommand.
+pub fn command() -> Command {
     let option = Arg::new(CONFIG)
         .long(CONFIG)
         .value_name("FILE")
         .value_parser(value_parser!(PathBuf))
         .help_heading("Configuration")
         .help("A TOML file of options, under their long names. The command line overrides it");
-    let mut command = C::command().mut_subcommands(|subcommand| subcommand.arg(option.clone()));
+    let mut command =
+        super::Command::command().mut_subcommands(|subcommand| subcommand.arg(option.clone()));
     command.build();
+    command
+}
 
+/// Parses a command line, with the file's options where it does not give them itself. It returns
+/// the line with those written out too.
+pub fn parse(mut arguments: Vec<OsString>) -> super::Result<(super::Command, Vec<OsString>)> {
+    let command = command();
     // Required options may be in the file, so what is missing is no error yet.
-    let mut arguments: Vec<_> = std::env::args_os().collect();
     let typed = command
         .clone()
         .ignore_errors(true)
@@ -43,48 +46,53 @@ pub fn parse<C: clap::Parser>() -> crate::Result<C> {
         && let Ok(Some(path)) = typed.try_get_one::<PathBuf>(CONFIG)
         && let Some(subcommand) = command.find_subcommand(name)
     {
-        let options = options(path, subcommand, typed);
+        let options = read(path).and_then(|table| as_arguments(table, subcommand, Some(typed)));
         let options = options.map_err(|reason| format!("{}: {reason}", path.display()))?;
         arguments.splice(2..2, options.into_iter().map(OsString::from));
     }
-    let matches = command.get_matches_from(ARGUMENTS.get_or_init(|| arguments));
+    let matches = command.try_get_matches_from(&arguments)?;
     if let Some((_, options)) = matches.subcommand() {
         let path = |id| options.try_get_one::<PathBuf>(id).ok().flatten();
         let mut pairs = OUTPUTS
             .into_iter()
             .filter_map(|id| path(CONFIG).zip(path(id)));
-        pairs.try_for_each(|(config, output)| whorls::files::check_distinct(config, output))?;
+        pairs.try_for_each(|(config, output)| crate::files::check_distinct(config, output))?;
     }
-    Ok(C::from_arg_matches(&matches)?)
+    Ok((super::Command::from_arg_matches(&matches)?, arguments))
 }
 
-/// The command that is running, with the file's options written out.
-pub fn command_line() -> String {
-    let words = ARGUMENTS.get().into_iter().flatten().skip(1).map(|word| {
-        let word = word.to_string_lossy();
-        shlex::try_quote(&word).map_or_else(|_| word.to_string(), Into::into)
-    });
-    format!("whorls {}", words.collect::<Vec<_>>().join(" "))
+/// The options that a key may stand for, under their long names.
+pub fn keys(command: &Command) -> impl Iterator<Item = (&str, &Arg)> {
+    let named = command
+        .get_arguments()
+        .filter_map(|arg| Some((arg.get_long()?, arg)));
+    named.filter(|(long, _)| ![CONFIG, "help"].contains(long))
 }
 
-/// The file's keys as arguments, less those that a `typed` option replaces or conflicts with.
-fn options(path: &Path, command: &Command, typed: &ArgMatches) -> Result<Vec<String>, String> {
-    let is_typed =
-        |arg: &Arg| typed.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine);
+/// What is wrong, on one line and without the advice that suits only a shell.
+pub fn reason(error: &clap::Error) -> String {
+    let message = error.to_string();
+    let reason = message.trim_start_matches("error: ").split("\n\n").next();
+    let words: Vec<_> = reason.unwrap_or_default().split_whitespace().collect();
+    words.join(" ")
+}
+
+/// The keys as arguments, less those that a `typed` option replaces or conflicts with.
+pub fn as_arguments(
+    table: Table,
+    command: &Command,
+    typed: Option<&ArgMatches>,
+) -> Result<Vec<String>, String> {
+    let source = |arg: &Arg| typed?.value_source(arg.get_id().as_str());
+    let is_typed = |arg: &Arg| source(arg) == Some(ValueSource::CommandLine);
     let excludes = |a: &Arg, b: &Arg| command.get_arg_conflicts_with(a).contains(&b);
-    let known = || {
-        command.get_arguments().filter(|arg| {
-            arg.get_long()
-                .is_some_and(|long| ![CONFIG, "help"].contains(&long))
-        })
-    };
     let mut options = Vec::new();
-    for (key, value) in read(path)? {
+    for (key, value) in table {
         let long = key.replace('_', "-");
-        let arg = known()
-            .find(|arg| arg.get_long() == Some(&long))
+        let (_, arg) = keys(command)
+            .find(|(known, _)| *known == long)
             .ok_or_else(|| {
-                let keys: Vec<_> = known().filter_map(Arg::get_long).collect();
+                let keys: Vec<_> = keys(command).map(|(long, _)| long).collect();
                 format!(
                     "unknown key {key:?}; {} takes {}",
                     command.get_name(),
@@ -103,10 +111,7 @@ fn options(path: &Path, command: &Command, typed: &ArgMatches) -> Result<Vec<Str
                 ErrorKind::InvalidValue | ErrorKind::ValueValidation
             )
         {
-            let message = error.to_string();
-            let reason = message.trim_start_matches("error: ").split("\n\n").next();
-            let reason: Vec<_> = reason.unwrap_or_default().split_whitespace().collect();
-            return Err(format!("the key {key:?} has an {}", reason.join(" ")));
+            return Err(format!("the key {key:?} has an {}", reason(&error)));
         }
         let mut typed = command.get_arguments().filter(|other| is_typed(other));
         if !typed.any(|other| other == arg || excludes(arg, other) || excludes(other, arg)) {

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use whorls::Sensing;
-use whorls::assimilate::{Gaps, Masks, Operator};
-use whorls::files::check_distinct;
-use whorls::io::read_masks;
+use crate::Sensing;
+use crate::assimilate::{Gaps, Masks, Operator};
+use crate::files::check_distinct;
+use crate::io::read_masks;
 
-use crate::options::GridSize;
+use super::options::GridSize;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Observations")]
@@ -51,12 +51,12 @@ impl SensingArgs {
     }
 
     /// `earlier`, with what the options give in its place, for a job that writes `out`.
-    pub fn changed(&self, earlier: &Sensing, out: &Path) -> crate::Result<Sensing> {
+    pub fn changed(&self, earlier: &Sensing, out: &Path) -> super::Result<Sensing> {
         let gaps = self
             .gaps
             .iter()
             .map(|name| gaps(name, out))
-            .collect::<crate::Result<Vec<_>>>()?;
+            .collect::<super::Result<Vec<_>>>()?;
         Ok(Sensing {
             operator: self.operator().unwrap_or(earlier.operator),
             noise: if self.noise.is_empty() {
@@ -74,7 +74,7 @@ impl SensingArgs {
     }
 }
 
-fn gaps(name: &Path, out: &Path) -> crate::Result<Gaps> {
+fn gaps(name: &Path, out: &Path) -> super::Result<Gaps> {
     let text = name.to_string_lossy();
     let wrong = || {
         format!(
@@ -90,7 +90,7 @@ fn gaps(name: &Path, out: &Path) -> crate::Result<Gaps> {
         ("frames", value) => Gaps::Frames(part(value)?),
         ("every", value) => Gaps::Every(value.parse().map_err(|_| wrong())?),
         ("channel", value) => Gaps::Channel(value.parse().map_err(|_| wrong())?),
-        _ if name.exists() => {
+        _ if crate::io::exists(name) => {
             check_distinct(name, out)?;
             Gaps::Masks(Masks::new(read_masks(name)?.view())?)
         }
@@ -103,7 +103,7 @@ pub fn observed(
     operator: Operator,
     (grid, scale): (Option<GridSize>, usize),
     shape: [usize; 2],
-) -> crate::Result<[usize; 2]> {
+) -> super::Result<[usize; 2]> {
     match (grid, operator) {
         (Some(grid), _) => Ok(grid.under(shape)?),
         (None, Operator::Truncate) => Err("give the size of the observations' grid".into()),

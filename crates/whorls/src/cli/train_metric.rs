@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use whorls::distances::{LossWeights, SslRecipe, train_ssl};
-use whorls::files;
-use whorls::io::check_writable;
+use crate::distances::{LossWeights, SslRecipe, train_ssl};
+use crate::files;
+use crate::io::check_writable;
 
-use crate::options::{Compute, Effort, Input};
-use crate::progress;
+use super::Context;
+use super::options::{Compute, Effort, Input};
 
 /// A stopped run leaves OUT.checkpoint, and the same command continues from it.
 #[derive(clap::Args)]
@@ -58,7 +58,7 @@ enum Preset {
 
 impl Args {
     /// The recipe for frames of this many `points`.
-    fn recipe(&self, points: usize) -> crate::Result<SslRecipe> {
+    fn recipe(&self, points: usize) -> super::Result<SslRecipe> {
         let budget = self.effort.budget();
         let mut recipe = match self.preset {
             Preset::Compact => SslRecipe::compact(budget),
@@ -102,7 +102,7 @@ impl Args {
     }
 }
 
-pub fn run(args: Args) -> crate::Result {
+pub(super) fn run(args: Args, context: &Context) -> super::Result {
     args.truth
         .iter()
         .try_for_each(|truth| files::check_distinct(truth, &args.out))?;
@@ -115,7 +115,7 @@ pub fn run(args: Args) -> crate::Result {
         .collect::<Result<Vec<_>, _>>()?;
     let flows: Vec<_> = flows.iter().map(|flow| flow.view()).collect();
     let (_, _, ny, nx) = flows[0].dim();
-    let (recipe, report) = (args.recipe(ny * nx)?, progress::training()?);
+    let (recipe, report) = (args.recipe(ny * nx)?, context.training());
     let model = files::with_checkpoint(
         backend.ranks(),
         &args.out,
@@ -127,6 +127,7 @@ pub fn run(args: Args) -> crate::Result {
         },
     )?;
     say!(
+        context,
         "wrote {:?}, with {} parameters",
         args.out,
         model.parameter_count()

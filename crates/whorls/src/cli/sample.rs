@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use whorls::diffusion::Weight;
-use whorls::guidance::{Method, Sampler, Sampling};
-use whorls::{Seed, files, guided};
+use crate::diffusion::Weight;
+use crate::guidance::{Method, Sampler, Sampling};
+use crate::{Seed, files, guided};
 
-use crate::options::{Compute, Input};
-use crate::progress;
+use super::Context;
+use super::options::{Compute, Input};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -107,7 +107,7 @@ enum SamplerName {
 
 impl MethodArgs {
     /// The settings for `members`. An option that the method has no use for is an error.
-    fn sampling(mut self, default: Method, members: usize) -> crate::Result<Sampling> {
+    fn sampling(mut self, default: Method, members: usize) -> super::Result<Sampling> {
         let mut method = self.guidance.map_or(default, |guidance| match guidance {
             Guidance::Conditional => Method::Conditional,
             Guidance::Matrix => Method::MATRIX,
@@ -176,11 +176,10 @@ impl MethodArgs {
     }
 }
 
-pub fn run(args: Args) -> crate::Result {
+pub(super) fn run(args: Args, context: &Context) -> super::Result {
     files::check_distinct(&args.model, &args.out)?;
-    let observations = args
-        .input
-        .open(&args.observations)?
+    let observations = context
+        .recorded(args.input.open(&args.observations)?)
         .with_gaps()
         .with_provenance("whorls_model", args.model.to_string_lossy());
     let prior = guided::load_prior(&args.model, args.case.as_deref(), &args.compute.open()?)?;
@@ -194,12 +193,11 @@ pub fn run(args: Args) -> crate::Result {
             .sampling(prior.method_for(scale), args.members)?
     };
     let layout = observations.layout();
-    let bar = progress::frames(layout.trajectory_count() * layout.frames)?;
     Ok(guided::sample(
         &prior,
         &sampling,
         &observations,
         &args.out,
-        || bar.inc(1),
+        || context.tick(layout.trajectory_count() * layout.frames),
     )?)
 }

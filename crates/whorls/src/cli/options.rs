@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use crate::io::{self, Axes, FieldReader, Selection};
+use crate::{Backend, Budget, Device, Ranks, Seed, nn};
 use clap::ValueEnum;
-use whorls::files::Sources;
-use whorls::io::{self, Axes, FieldReader, Selection};
-use whorls::{Backend, Budget, Device, Ranks, Seed, nn};
 
 /// A grid size as the user writes it: `32`, or `24x40` for `y` by `x`.
 #[derive(Debug, Clone, Copy)]
@@ -40,7 +39,7 @@ impl FromStr for GridSize {
     type Err = std::num::ParseIntError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text.split_once(['x', 'X', '×']) {
+        match text.split_once(['x', 'X', '×', ',']) {
             Some((ny, nx)) => Ok(Self {
                 ny: Some(ny.parse()?),
                 nx: nx.parse()?,
@@ -72,9 +71,8 @@ impl Input {
         }
     }
 
-    /// Opens a file. Its description records this run, for the outputs that are made from it.
     pub fn open(&self, path: impl AsRef<Path>) -> io::Result<FieldReader> {
-        Ok(recorded(FieldReader::open_with(path, &self.selection())?))
+        FieldReader::open_with(path, &self.selection())
     }
 
     /// Opens files of fields as one series, with gaps. Without --var it takes every variable.
@@ -86,34 +84,8 @@ impl Input {
             selection.variables = FieldReader::variables(&paths[0])?;
             series = FieldReader::open_series(paths, &selection);
         }
-        Ok(recorded(series?).with_gaps())
+        Ok(series?.with_gaps())
     }
-
-    /// Files of observations, whose outputs record this run.
-    pub fn sources(&self, paths: &[PathBuf]) -> Sources {
-        Sources {
-            paths: paths.to_vec(),
-            selection: self.selection(),
-            provenance: provenance().collect(),
-        }
-    }
-}
-
-/// Says what was put right in the values that have been read from `file`.
-pub fn say_notes(file: &FieldReader) {
-    if Ranks::world().is_first() {
-        file.notes().iter().for_each(|note| say!("note: {note}"));
-    }
-}
-
-fn recorded(file: FieldReader) -> FieldReader {
-    provenance().fold(file, |file, (key, value)| file.with_provenance(key, value))
-}
-
-/// The attributes that record this run in an output.
-pub fn provenance() -> impl Iterator<Item = (&'static str, String)> {
-    let version = ("whorls_version", env!("CARGO_PKG_VERSION").into());
-    [version, ("history", crate::config::command_line())].into_iter()
 }
 
 /// The length and the seed of a training run.

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use whorls::{Model, files};
+use crate::{Model, files};
 
-use crate::options::GridSize;
+use super::options::GridSize;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,7 +25,7 @@ pub struct Args {
     out: PathBuf,
 }
 
-pub fn run(args: Args) -> crate::Result {
+pub(super) fn run(args: Args) -> super::Result {
     for input in args.forecaster.iter().chain([&args.corrector]) {
         files::check_distinct(input, &args.out)?;
     }

@@ -3,18 +3,18 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use whorls::assimilate::{Networks, Operator};
-use whorls::cascade::ForecastSource;
-use whorls::files::Sources;
-use whorls::guidance::PriorRecipe;
-use whorls::io::check_writable;
-use whorls::{Model, Recipe, Sensing, Training, files};
+use crate::assimilate::{Networks, Operator};
+use crate::cascade::ForecastSource;
+use crate::files::Sources;
+use crate::guidance::PriorRecipe;
+use crate::io::check_writable;
+use crate::{Model, Recipe, Sensing, Training, files};
 
-use crate::options::{Compute, Effort, GridSize, Input, say_notes};
-use crate::presets::NetworkArgs;
-use crate::progress;
-use crate::sensing::{SensingArgs, observed};
-use crate::train_prior::PriorArgs;
+use super::Context;
+use super::options::{Compute, Effort, GridSize, Input};
+use super::presets::NetworkArgs;
+use super::sensing::{SensingArgs, observed};
+use super::train_prior::PriorArgs;
 
 /// It trains a filter for `assimilate`. With --operator qg and no --obs-grid, --like, --noise, --gaps or
 /// --from, it trains a prior for `sample`.
@@ -70,14 +70,14 @@ enum Periodic {
     Both,
 }
 
-pub fn run(args: Args) -> crate::Result {
+pub(super) fn run(args: Args, context: &Context) -> super::Result {
     let mut inputs = args.truth.iter().chain(&args.from).chain(&args.like);
     inputs.try_for_each(|input| files::check_distinct(input, &args.out))?;
     check_writable(&args.out)?;
     let backend = args.compute.open()?;
     let (budget, seed) = (args.effort.budget(), args.effort.seed());
     let interval = Duration::try_from_secs_f64(args.checkpoint_seconds)?;
-    let start = args.from.map(whorls::load_model).transpose()?;
+    let start = args.from.map(crate::load_model).transpose()?;
     let known = start.as_ref().map(Model::config);
     let sensing = args.sensing.changed(
         known.map_or(&Sensing::default(), |config| &config.sensing),
@@ -85,7 +85,7 @@ pub fn run(args: Args) -> crate::Result {
     )?;
     let is_prior = sensing.operator == Operator::Qg
         && (args.obs_grid.is_none() && args.like.is_empty() && start.is_none())
-        && (sensing.noise.is_empty() && sensing.gaps.is_empty());
+        && (sensing.noise.is_empty() && sensing.gaps.is_empty() && !context.own.any());
     let is_first = backend.ranks().is_first();
     let parameters = if is_prior {
         let recipe = PriorRecipe {
@@ -98,8 +98,8 @@ pub fn run(args: Args) -> crate::Result {
                 &args.input,
                 recipe,
                 &backend,
-                &args.out,
-                interval,
+                (&args.out, interval),
+                context.training(),
             )?
             .parameter_count()
     } else {
@@ -117,6 +117,7 @@ pub fn run(args: Args) -> crate::Result {
                 );
             }
             Some(model) => model.config().observed,
+            None if context.own.instrument.is_some() && args.obs_grid.is_none() => shape,
             None => observed(sensing.operator, (args.obs_grid, args.prior.scale), shape)?,
         };
         let is_periodic = |own| {
@@ -131,20 +132,25 @@ pub fn run(args: Args) -> crate::Result {
         };
         let like = Sources {
             paths: args.like,
+            own: context.own.clone(),
             ..Sources::default()
         };
         let operator = args.sensing.operator().or(known
             .map(|config| config.sensing.operator)
             .filter(|operator| operator.is_centred()));
-        let mut training = match like.paths.is_empty() {
-            true => Training::new(recipe),
-            false => files::train_like(&like, operator, &frames, recipe)?,
+        let mut training = match (&like.paths[..], &context.own.instrument) {
+            ([], None) => Training::new(recipe),
+            ([], Some(instrument)) => files::train_with(instrument, recipe)?,
+            _ => files::train_like(&like, operator, &frames, recipe)?,
         };
+        if let Some(make) = &context.own.forecaster {
+            training = training.forecaster(|| make());
+        }
         if let Some(start) = &start {
             training = training.from_model(start);
         }
         if is_first {
-            training = training.inspect(|model| say!("the domain has {}", model.domain()));
+            training = training.inspect(|model| say!(context, "the domain has {}", model.domain()));
         }
         let model = files::run_training(
             training,
@@ -152,22 +158,26 @@ pub fn run(args: Args) -> crate::Result {
             &backend,
             &args.out,
             interval,
-            progress::training()?,
+            context.training(),
         )?;
-        say_notes(&frames);
+        context.say_notes(&frames);
         if is_first {
-            describe(&model);
+            describe(&model, context);
         }
         model.parameter_count()
     };
     if is_first {
-        say!("wrote {:?}, with {parameters} parameters", args.out);
+        say!(
+            context,
+            "wrote {:?}, with {parameters} parameters",
+            args.out
+        );
     }
     Ok(())
 }
 
 /// Says what training chose for a default model, and how well that does.
-fn describe(model: &Model) {
+fn describe(model: &Model, context: &Context) {
     let held_out = model.provenance().and_then(|run| run.held_out);
     let (Networks::Bands(networks), Some(held_out)) = (&model.config().networks, held_out) else {
         return;
@@ -189,16 +199,23 @@ fn describe(model: &Model) {
     } else {
         ""
     };
-    say!("the forecaster is {forecaster}{forcing}");
+    say!(context, "the forecaster is {forecaster}{forcing}");
     let ratio = held_out.corrected / held_out.linear;
     say!(
+        context,
         "over {} held-out frames, optimal interpolation has an error of {:.3e}, and the learned filter {ratio:.3} times that",
         held_out.frames,
         held_out.linear
     );
     if !model.has_corrector() {
-        say!("the corrector is left out, since it did not clearly win");
+        say!(
+            context,
+            "the corrector is left out, since it did not clearly win"
+        );
     } else if ratio >= 1.0 {
-        say!("warning: this model is no better than optimal interpolation; train it for longer");
+        say!(
+            context,
+            "warning: this model is no better than optimal interpolation; train it for longer"
+        );
     }
 }

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use whorls::io::Description;
-use whorls::pde::{Burgers, FlowConfig, Kraichnan, Qg, QgCase, Run};
-use whorls::{Device, Grid, Ranks, Seed, files};
+use crate::io::Description;
+use crate::pde::{Burgers, FlowConfig, Kraichnan, Qg, QgCase, Run};
+use crate::{Device, Grid, Ranks, Seed, files};
 
-use crate::options::{GridSize, provenance};
-use crate::progress;
+use super::Context;
+use super::options::GridSize;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,11 +51,11 @@ enum Flow {
 
 impl Args {
     /// The flow, and the frames of its benchmark.
-    fn flow(&self) -> crate::Result<(FlowConfig, usize)> {
+    fn flow(&self) -> super::Result<(FlowConfig, usize)> {
         if self.case.is_some() && !matches!(self.flow, Flow::Qg) {
             return Err("only the qg flow has cases; leave out --case".into());
         }
-        let grid = |default: Grid| -> crate::Result<Grid> {
+        let grid = |default: Grid| -> super::Result<Grid> {
             let shape = self.grid.map(|size| size.under(default.shape()));
             let [ny, nx] = shape.transpose()?.unwrap_or(default.shape());
             Ok(Grid::new(ny, nx)?)
@@ -84,7 +84,7 @@ impl Args {
     }
 }
 
-pub fn run(args: Args) -> crate::Result {
+pub(super) fn run(args: Args, context: &Context) -> super::Result {
     let (flow, default_frames) = args.flow()?;
     let (trajectories, frames) = (args.trajectories, args.frames.unwrap_or(default_frames));
     let run = Run {
@@ -93,16 +93,17 @@ pub fn run(args: Args) -> crate::Result {
         seed: Seed::new(args.seed),
         device: args.device,
     };
-    let bar = progress::frames(trajectories.saturating_mul(frames))?;
-    let description = provenance().fold(Description::default(), |description, (key, value)| {
-        description.with_provenance(key, value)
-    });
+    let description = context
+        .provenance()
+        .fold(Description::default(), |description, (key, value)| {
+            description.with_provenance(key, value)
+        });
     let out = (args.out.as_path(), &description);
     Ok(files::simulate_among(
         &Ranks::world(),
         flow,
         run,
         out,
-        || bar.inc(1),
+        || context.tick(trajectories.saturating_mul(frames)),
     )?)
 }

@@ -1,8 +1,8 @@
 //! The options that choose and size a model's networks.
 
-use whorls::assimilate::Preset;
-use whorls::guidance::PriorRecipe;
-use whorls::{Budget, Recipe};
+use crate::assimilate::Preset;
+use crate::guidance::PriorRecipe;
+use crate::{Budget, Recipe};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Networks")]
@@ -53,7 +53,7 @@ enum PresetName {
 
 impl NetworkArgs {
     /// The preset's recipe with these changes. An option that the preset has no use for is an error.
-    pub fn recipe(mut self, observed: [usize; 2], budget: Budget) -> crate::Result<Recipe> {
+    pub fn recipe(mut self, observed: [usize; 2], budget: Budget) -> super::Result<Recipe> {
         let mut recipe = match self.preset {
             PresetName::Default => Recipe::new(observed, budget),
             PresetName::Paper => Recipe::paper(observed, budget),
@@ -90,7 +90,7 @@ impl NetworkArgs {
     }
 
     /// The recipe of a prior with these changes.
-    pub fn prior_recipe(mut self, budget: Budget) -> crate::Result<PriorRecipe> {
+    pub fn prior_recipe(mut self, budget: Budget) -> super::Result<PriorRecipe> {
         if self.small || !matches!(self.preset, PresetName::Default) {
             return Err("a prior has no use for --preset or --small".into());
         }
@@ -104,7 +104,7 @@ impl NetworkArgs {
     }
 
     /// Refuses an option that no recipe took.
-    fn check_used(self) -> crate::Result {
+    fn check_used(self) -> super::Result {
         let unused = [
             (self.widths.is_some(), "more than one of --widths"),
             (self.blocks.is_some(), "--blocks"),

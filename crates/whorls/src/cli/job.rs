@@ -1,17 +1,18 @@
 //! Running a subcommand alone, or as one process of `mpirun`.
 
-use std::process::ExitCode;
 use std::time::Duration;
 
-use whorls::Ranks;
-use whorls::ranks::Job;
+use super::{Console, Terminal};
+use crate::Ranks;
+use crate::ranks::Job;
 
 /// How long a rank that has failed leaves for the first to report that, and to discard its output.
 /// Most errors strike every rank, and this keeps them to one line.
 const GRACE: Duration = Duration::from_secs(3);
 
-/// Runs `command` and reports its error. Several ranks are refused unless its work is `shared`.
-pub fn run(shared: bool, command: impl FnOnce() -> crate::Result) -> ExitCode {
+/// Runs `command` and reports its error, with the exit status. Several ranks are refused unless its
+/// work is `shared`.
+pub fn run(shared: bool, command: impl FnOnce() -> super::Result) -> u8 {
     let job = match Job::join() {
         Ok(job) => job,
         Err(error) => return fail(&error),
@@ -19,13 +20,13 @@ pub fn run(shared: bool, command: impl FnOnce() -> crate::Result) -> ExitCode {
     match prepare(&job, shared).and_then(|()| command()) {
         Ok(()) => {
             job.finish();
-            ExitCode::SUCCESS
+            0
         }
         Err(error) => fail(&*error),
     }
 }
 
-fn prepare(job: &Job, shared: bool) -> crate::Result {
+fn prepare(job: &Job, shared: bool) -> super::Result {
     let Some(threads) = job.threads() else {
         return Ok(());
     };
@@ -41,7 +42,7 @@ fn prepare(job: &Job, shared: bool) -> crate::Result {
     Ok(())
 }
 
-fn fail(error: &dyn std::error::Error) -> ExitCode {
+fn fail(error: &dyn std::error::Error) -> u8 {
     let message = match Ranks::world().rank() {
         0 => format!("error: {error}"),
         rank => {
@@ -49,6 +50,6 @@ fn fail(error: &dyn std::error::Error) -> ExitCode {
             format!("error: rank {rank}: {error}")
         }
     };
-    say!("{message}");
-    ExitCode::FAILURE
+    Terminal::default().say(&message);
+    1
 }

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use whorls::{Seed, files};
+use crate::{Seed, files};
 
-use crate::options::{GridSize, Input, say_notes};
-use crate::progress;
-use crate::sensing::{SensingArgs, observed};
+use super::Context;
+use super::options::{GridSize, Input};
+use super::sensing::{SensingArgs, observed};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,11 +31,11 @@ pub struct Args {
     sensing: SensingArgs,
 }
 
-pub fn run(args: Args) -> crate::Result {
+pub(super) fn run(args: Args, context: &Context) -> super::Result {
     args.fields
         .iter()
         .try_for_each(|path| files::check_distinct(path, &args.out))?;
-    let fields = args.input.open_series(&args.fields)?;
+    let fields = context.recorded(args.input.open_series(&args.fields)?);
     let sensing = args.sensing.changed(&Default::default(), &args.out)?;
     let layout = fields.layout();
     let observed = observed(
@@ -43,15 +43,14 @@ pub fn run(args: Args) -> crate::Result {
         (args.grid, args.scale),
         [layout.ny, layout.nx],
     )?;
-    let bar = progress::frames(layout.member_count() * layout.trajectory_count() * layout.frames)?;
+    let frames = layout.member_count() * layout.trajectory_count() * layout.frames;
     files::observe(
         &fields,
         observed,
         (&sensing, Seed::new(args.seed)),
         &args.out,
-        || bar.inc(1),
+        || context.tick(frames),
     )?;
-    bar.finish_and_clear();
-    say_notes(&fields);
+    context.say_notes(&fields);
     Ok(())
 }

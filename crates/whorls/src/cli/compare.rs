@@ -1,13 +1,12 @@
 //! `whorls compare`.
 
-use std::io::Write;
 use std::path::PathBuf;
 
-use whorls::Budget;
-use whorls::compare::{Benchmark, Comparison};
+use crate::Budget;
+use crate::compare::{Benchmark, Comparison};
 
-use crate::options::Compute;
-use crate::progress;
+use super::Context;
+use super::options::Compute;
 
 /// It simulates the data and trains the models that are missing. Run it again to resume.
 #[derive(clap::Args)]
@@ -48,7 +47,7 @@ enum Flow {
     Burgers,
 }
 
-pub fn run(args: Args) -> crate::Result {
+pub(super) fn run(args: Args, context: &Context) -> super::Result {
     let benchmark = match args.flow {
         Flow::Kraichnan => Benchmark::Kraichnan,
         Flow::Burgers => Benchmark::Burgers,
@@ -69,8 +68,8 @@ pub fn run(args: Args) -> crate::Result {
     };
     let tables = comparison.run(
         &args.compute.open()?,
-        |method| say!("{method}"),
-        progress::training()?,
+        |method| say!(context, "{method}"),
+        context.training(),
     )?;
-    Ok(write!(std::io::stdout(), "{tables}")?)
+    Ok(context.console.print(&tables.to_string())?)
 }

@@ -1,14 +1,15 @@
 //! `whorls train --operator qg`.
 
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use whorls::guidance::{Case, PriorModel, PriorRecipe, Symmetries};
-use whorls::ndarray::s;
-use whorls::{Backend, guided};
+use crate::guidance::{Case, PriorModel, PriorRecipe, Symmetries};
+use crate::ndarray::s;
+use crate::{Backend, guided};
 
-use crate::options::Input;
-use crate::progress;
+use super::options::Input;
+use crate::assimilate::Report;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Priors (--operator qg). Each case is named after its file")]
@@ -57,9 +58,9 @@ impl PriorArgs {
         input: &Input,
         mut recipe: PriorRecipe,
         backend: &Backend,
-        out: &Path,
-        interval: Duration,
-    ) -> crate::Result<PriorModel> {
+        (out, interval): (&Path, Duration),
+        report: impl FnMut(Report) -> ControlFlow<()>,
+    ) -> super::Result<PriorModel> {
         if ![1, truths.len()].contains(&self.symmetries.len()) {
             return Err("give one of --symmetries for all files, or one for each".into());
         }
@@ -93,12 +94,7 @@ impl PriorArgs {
         });
         let cases: Vec<_> = cases.collect();
         Ok(guided::train(
-            &cases,
-            &recipe,
-            backend,
-            out,
-            interval,
-            progress::training()?,
+            &cases, &recipe, backend, out, interval, report,
         )?)
     }
 }
