@@ -66,7 +66,11 @@ impl Archive {
 
     /// Whether the file at `path` starts as an archive does.
     pub fn is_at(path: impl AsRef<Path>) -> bool {
-        open_with_start(path.as_ref(), 256).is_ok_and(|(_, start)| check_format(&start).is_ok())
+        let path = path.as_ref();
+        match crate::memory::bytes(path) {
+            Some(bytes) => check_format(&bytes[..bytes.len().min(256)]).is_ok(),
+            None => open_with_start(path, 256).is_ok_and(|(_, start)| check_format(&start).is_ok()),
+        }
     }
 
     /// Reads a file and verifies its checksum.

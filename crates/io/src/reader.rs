@@ -61,6 +61,25 @@ impl FieldReader {
         }
     }
 
+    /// Opens a [series](Self::open_series) [with gaps](Self::with_gaps). If no variable is selected,
+    /// it takes all of the [fields](Self::variables).
+    pub fn open_whole(paths: &[PathBuf], selection: &Selection) -> Result<Self> {
+        let reader = match Self::open_series(paths, selection) {
+            Err(error) if matches!(error.cause(), Cause::SeveralVariables(_)) => {
+                let variables = Self::variables(&paths[0])?;
+                Self::open_series(
+                    paths,
+                    &Selection {
+                        variables,
+                        ..selection.clone()
+                    },
+                )
+            }
+            reader => reader,
+        };
+        Ok(reader?.with_gaps())
+    }
+
     /// The names of a file's fields, in the file's order: its largest array, and the others on the
     /// same dimensions. That leaves out masks, bounds and coordinates. A `.npy` file has no names.
     pub fn variables(path: impl AsRef<Path>) -> Result<Vec<String>> {

@@ -26,8 +26,10 @@ pub mod compare;
 pub mod distances;
 mod error;
 mod estimator;
+pub mod figures;
 pub mod files;
 pub mod guided;
+pub mod info;
 mod shipped;
 
 pub use error::{Error, Result};

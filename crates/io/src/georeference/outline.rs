@@ -9,7 +9,7 @@ use crate::{Axis, Description, Dimension};
 /// What a file says of one of its channels.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ChannelName {
-    /// That of its variable, with the level in brackets if there are several. It may be empty.
+    /// That of its variable, with the level in brackets if there are several. An only channel may have none.
     pub name: String,
     /// The attribute `long_name`.
     pub long_name: Option<String>,
@@ -33,6 +33,7 @@ impl Description {
             ChannelName {
                 name: match own.len() {
                     1 => variable.name.clone(),
+                    _ if variable.name.is_empty() => format!("channel {label}"),
                     _ => format!("{}[{label}]", variable.name),
                 },
                 long_name: text(&variable.attributes, "long_name").map(str::to_owned),
@@ -56,7 +57,8 @@ impl Dimension {
         let is_dated = self.dating().is_some();
         let spell = |&value: &f64| match is_dated {
             true => self.spell(value),
-            false => (value as f32).to_string(),
+            // Adding zero turns −0 into 0.
+            false => (value as f32 + 0.0).to_string(),
         };
         let span = match all {
             [] => return None,

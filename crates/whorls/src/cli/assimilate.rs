@@ -160,10 +160,8 @@ impl Args {
 
     fn sources(&self, own: OwnParts) -> Sources {
         Sources {
-            paths: self.observations.clone(),
-            selection: self.input.selection(),
-            provenance: Vec::new(),
             own,
+            ..self.input.observations(&self.observations)
         }
     }
 
@@ -249,6 +247,9 @@ pub(super) fn run(args: Args, context: &Context) -> super::Result {
     let findings = files::assimilate_counting(&estimator, &backend, sources, destination, tick)?;
     if !backend.ranks().is_first() {
         return Ok(());
+    }
+    for note in &findings.notes {
+        say!(context, "note: {note}");
     }
     for (count, place) in [
         (findings.outside, "outside the model's domain"),

@@ -6,40 +6,24 @@ use std::str::FromStr;
 use crate::distances::{Comparison, DistanceError, Metric, sample_frames};
 use crate::eval::{EvaluateOptions, Report, Ssim, evaluate};
 use crate::guidance::QgOperator;
-use crate::io::{Axes, Axis, Cause, FieldReader, IoError, Mask, Selection};
+use crate::io::{FieldReader, Finding, Selection};
 use crate::{Grid, ObservationOperator, Truncation};
 
 use super::Context;
-use super::options::{Compute, Input};
+use super::compared::Compared;
+use super::options::Compute;
 
 /// The most frames on which distances measure their units.
 const REFERENCE_FRAMES: usize = 256;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The estimate. One more axis than the truth makes it an ensemble
-    estimate: PathBuf,
-    #[command(flatten)]
-    input: Input,
     /// The true fields. The estimate is matched with them by names, coordinates, times and units,
     /// and points that either lacks, such as land, are left out
     #[arg(long)]
     truth: PathBuf,
-    /// The truth's variables [default: --var, or else its only one, or else the estimate's]
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    truth_var: Vec<String>,
-    /// The truth's axes [default: those that it names, or else --axes without member]
-    #[arg(long, value_name = "AXES")]
-    truth_axes: Option<Axes>,
-    /// The standard deviation of the estimate at each point, to score as spread over skill
-    #[arg(long, value_name = "FILE")]
-    spread: Option<PathBuf>,
-    /// The points to score: those where this file is true, or neither zero nor missing
-    #[arg(long, value_name = "FILE")]
-    mask: Option<PathBuf>,
-    /// The mask's variable, if its file has several
-    #[arg(long, value_name = "NAME", requires = "mask")]
-    mask_var: Option<String>,
+    #[command(flatten)]
+    files: Compared,
     /// The first frame of each trajectory to score, counted from the first time in both files
     #[arg(long, default_value_t = 0)]
     first_frame: usize,
@@ -119,41 +103,6 @@ impl Args {
             .filter(|_| owner.is_none_or(|owner| owner.contains(&metric)))
     }
 
-    /// Opens a file of true fields. What the options leave open follows the file, then the estimate.
-    fn open_truth(&self, path: &Path, estimate: &FieldReader) -> super::Result<FieldReader> {
-        let Selection { variables, axes } = self.input.selection();
-        let mut selection = Selection {
-            variables: if self.truth_var.is_empty() {
-                variables
-            } else {
-                self.truth_var.clone()
-            },
-            axes: self.truth_axes.clone(),
-        };
-        let mut file = FieldReader::open_with(path, &selection);
-        if holds_several(&file) {
-            selection.variables = counterparts(FieldReader::variables(path)?, estimate);
-            file = FieldReader::open_with(path, &selection);
-        }
-        if let Some(axes) = axes
-            && !file.as_ref().is_ok_and(FieldReader::axes_are_known)
-            && self.truth_axes.is_none()
-        {
-            let shared = axes
-                .as_slice()
-                .iter()
-                .copied()
-                .filter(|&axis| axis != Axis::Member);
-            selection.axes = Some(Axes::new(shared.collect::<Vec<_>>())?);
-            file = FieldReader::open_with(path, &selection);
-        }
-        // These errors name the options of an only input.
-        file.map_err(|error| {
-            let message = error.to_string().replace("with --var", "with --truth-var");
-            message.replace("with --axes", "with --truth-axes").into()
-        })
-    }
-
     /// Adds each `--metric` to the report of one channel.
     fn add_metrics(
         &self,
@@ -170,7 +119,7 @@ impl Args {
                 Score::Distance(metric) => {
                     let reference = match &self.reference {
                         Some(path) => sample_frames(
-                            &self.open_truth(path, estimate)?,
+                            &self.files.open_truth(path, estimate)?,
                             channel,
                             0,
                             REFERENCE_FRAMES,
@@ -191,9 +140,10 @@ impl Args {
                         .ok_or("the metric cycle needs --observations FILE")?;
                     let selection = Selection {
                         axes: None,
-                        ..self.input.selection()
+                        ..self.files.input.selection()
                     };
-                    let observations = open_whole(path, selection)?;
+                    let observations =
+                        FieldReader::open_whole(std::slice::from_ref(path), &selection)?;
                     comparison.cycle_error(
                         &mut *operator(truth, &observations, self.scale)?,
                         &observations,
@@ -209,37 +159,6 @@ impl Args {
         }
         Ok(())
     }
-}
-
-fn holds_several(file: &Result<FieldReader, IoError>) -> bool {
-    matches!(file, Err(error) if matches!(error.cause(), Cause::SeveralVariables(_)))
-}
-
-/// Opens the selected variables of a file, or else all of them.
-fn open_whole(path: &Path, mut selection: Selection) -> super::Result<FieldReader> {
-    let mut file = FieldReader::open_with(path, &selection);
-    if holds_several(&file) {
-        selection.variables = FieldReader::variables(path)?;
-        file = FieldReader::open_with(path, &selection);
-    }
-    Ok(file?.with_gaps())
-}
-
-/// Those of the truth's variables that the estimate names, or all of them if it has as many
-/// unnamed channels.
-fn counterparts(mut names: Vec<String>, estimate: &FieldReader) -> Vec<String> {
-    let named = &estimate.description().variables;
-    if !named.is_empty() || names.len() != estimate.layout().channel_count() {
-        let place = |name: &String| {
-            let name = name.rsplit('/').next().unwrap_or_default();
-            named
-                .iter()
-                .position(|own| own.name.eq_ignore_ascii_case(name))
-        };
-        names.retain(|name| place(name).is_some());
-        names.sort_by_key(place);
-    }
-    names
 }
 
 /// What the user should know of the points that were left out, or kept.
@@ -296,19 +215,10 @@ fn add(report: &mut Report, score: Score, value: Option<f64>) {
 
 pub(super) fn run(args: Args, context: &Context) -> super::Result {
     let ssim = args.data_range.map(Ssim::new).transpose()?;
-    let open = |path: &PathBuf| open_whole(path, args.input.selection());
-    let estimate = open(&args.estimate)?;
-    let truth = args.open_truth(&args.truth, &estimate)?.with_gaps();
-    let spread = args.spread.as_ref().map(open).transpose()?;
-    let mask = args
-        .mask
-        .as_ref()
-        .map(|path| Mask::open(path, args.mask_var.as_deref(), &truth));
-    let mask = mask.transpose().map_err(|error| {
-        error
-            .to_string()
-            .replace("with --var, or several as channels", "with --mask-var")
-    })?;
+    let estimate = args.files.open_estimate()?;
+    let truth = args.files.open_truth(&args.truth, &estimate)?.with_gaps();
+    let spread = args.files.open_spread()?;
+    let mask = args.files.open_mask(&truth)?;
     let options = EvaluateOptions {
         mask: mask.as_ref(),
         ssim,
@@ -332,6 +242,12 @@ pub(super) fn run(args: Args, context: &Context) -> super::Result {
                 .sum::<Option<f64>>()
                 .map(|sum| sum / report.channels.len() as f64);
             add(&mut report, score, mean);
+        }
+    }
+    // Unlike the other scores, distances depend on an offset, and so keep it.
+    for note in truth.notes() {
+        if !args.metric.is_empty() && matches!(note.finding, Finding::SmallSignal(_)) {
+            say!(context, "note: for --metric, {note}");
         }
     }
     for remark in remarks(&report) {

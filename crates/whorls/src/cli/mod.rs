@@ -13,14 +13,18 @@ macro_rules! say {
 mod assimilate;
 mod call;
 mod compare;
+mod compared;
+mod completions;
 mod config;
 mod console;
 mod context;
 mod evaluate;
 mod import;
+mod info;
 mod job;
 mod observe;
 mod options;
+mod plot;
 mod presets;
 mod sample;
 mod sensing;
@@ -63,10 +67,16 @@ enum Command {
     Sample(sample::Args),
     /// Score an estimate against the truth
     Evaluate(evaluate::Args),
+    /// Draw fields, errors or spectra, or animate the fields
+    Plot(plot::Args),
+    /// Say how a file or a model is understood
+    Info(info::Args),
     /// Train the QG-SSL distance on your own trajectories
     TrainMetric(train_metric::Args),
     /// Compare every method on one benchmark
     Compare(compare::Args),
+    /// Print a script with which a shell completes these commands
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -79,8 +89,11 @@ impl Command {
             Self::Assimilate(args) => assimilate::run(args, context),
             Self::Sample(args) => sample::run(args, context),
             Self::Evaluate(args) => evaluate::run(args, context),
+            Self::Plot(args) => plot::run(args, context),
+            Self::Info(args) => info::run(args, context),
             Self::TrainMetric(args) => train_metric::run(args, context),
             Self::Compare(args) => compare::run(args, context),
+            Self::Completions(args) => completions::run(args, context),
         }
     }
 }

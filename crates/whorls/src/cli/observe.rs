@@ -35,7 +35,7 @@ pub(super) fn run(args: Args, context: &Context) -> super::Result {
     args.fields
         .iter()
         .try_for_each(|path| files::check_distinct(path, &args.out))?;
-    let fields = context.recorded(args.input.open_series(&args.fields)?);
+    let fields = context.recorded(args.input.open_series(&args.fields)?.centred()?);
     let sensing = args.sensing.changed(&Default::default(), &args.out)?;
     let layout = fields.layout();
     let observed = observed(

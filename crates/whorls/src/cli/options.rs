@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use crate::files::Sources;
 use crate::io::{self, Axes, FieldReader, Selection};
 use crate::{Backend, Budget, Device, Ranks, Seed, nn};
 use clap::ValueEnum;
@@ -75,16 +76,17 @@ impl Input {
         FieldReader::open_with(path, &self.selection())
     }
 
+    pub fn observations(&self, paths: &[PathBuf]) -> Sources {
+        Sources {
+            paths: paths.to_vec(),
+            selection: self.selection(),
+            ..Sources::default()
+        }
+    }
+
     /// Opens files of fields as one series, with gaps. Without --var it takes every variable.
     pub fn open_series(&self, paths: &[PathBuf]) -> io::Result<FieldReader> {
-        let mut selection = self.selection();
-        let mut series = FieldReader::open_series(paths, &selection);
-        if matches!(&series, Err(error) if matches!(error.cause(), io::Cause::SeveralVariables(_)))
-        {
-            selection.variables = FieldReader::variables(&paths[0])?;
-            series = FieldReader::open_series(paths, &selection);
-        }
-        Ok(series?.with_gaps())
+        FieldReader::open_whole(paths, &self.selection())
     }
 }
 

@@ -193,11 +193,9 @@ pub(super) fn run(args: Args, context: &Context) -> super::Result {
             .sampling(prior.method_for(scale), args.members)?
     };
     let layout = observations.layout();
-    Ok(guided::sample(
-        &prior,
-        &sampling,
-        &observations,
-        &args.out,
-        || context.tick(layout.trajectory_count() * layout.frames),
-    )?)
+    guided::sample(&prior, &sampling, &observations, &args.out, || {
+        context.tick(layout.trajectory_count() * layout.frames)
+    })?;
+    context.say_notes(&observations);
+    Ok(())
 }

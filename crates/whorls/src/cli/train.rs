@@ -104,6 +104,12 @@ pub(super) fn run(args: Args, context: &Context) -> super::Result {
             .parameter_count()
     } else {
         let frames = args.input.open_series(&args.truth)?;
+        let frames = match start.as_ref().map(|model| model.georeference().offsets()) {
+            // The user's own parts take the values as they are.
+            None if !context.own.any() => frames.centred()?,
+            None | Some([]) => frames,
+            Some(offsets) => frames.with_offsets(offsets.to_vec()),
+        };
         let shape = [frames.layout().ny, frames.layout().nx];
         let observed = match start.as_ref().filter(|_| args.obs_grid.is_none()) {
             _ if !args.like.is_empty() => shape,

@@ -111,7 +111,10 @@ pub(super) fn run(args: Args, context: &Context) -> super::Result {
     let flows = args
         .truth
         .iter()
-        .map(|path| args.input.open(path)?.read_all())
+        .map(|path| {
+            let file = args.input.open(path)?;
+            file.read_all().inspect(|_| context.say_notes(&file))
+        })
         .collect::<Result<Vec<_>, _>>()?;
     let flows: Vec<_> = flows.iter().map(|flow| flow.view()).collect();
     let (_, _, ny, nx) = flows[0].dim();

@@ -168,6 +168,7 @@ pub fn assimilate_counting<'a, V: Verdict>(
     findings.frames = total as u64;
     findings.outside = observations.files.outside();
     findings.on_land = observations.on_land;
+    findings.notes = observations.files.notes().to_vec();
     for (_, (found, states)) in results {
         findings.extend(found.ranked());
         snapshots.extend(states);

@@ -28,6 +28,8 @@ pub struct Findings {
     pub outside: u64,
     /// Those that were left out because they lie on land.
     pub on_land: u64,
+    /// What was aligned, converted or put right in the observations.
+    pub notes: Vec<crate::io::Note>,
 }
 
 impl Findings {

@@ -71,10 +71,9 @@ impl Matched {
         let reference = match (estimator.model(), &estimator.method, &sources.paths[..]) {
             (Some(model), ..) => model.georeference().clone(),
             (_, Method::Upsample(_), [first, ..]) => {
-                let channels = FieldReader::open_with(first, &sources.selection)?
-                    .layout()
-                    .channel_count();
-                unnamed(&domain, channels)
+                let file = FieldReader::open_with(first, &sources.selection)?.with_gaps();
+                unnamed(&domain, file.layout().channel_count())
+                    .with_offsets(file.suggested_offsets()?)
             }
             _ => unnamed(&domain, 1),
         };

@@ -39,6 +39,11 @@ impl OwnParts {
                 "only the filter of a model streams frames, or takes a forecaster or an operator of your own",
             ));
         };
+        if self.any() && !model.georeference().offsets().is_empty() {
+            return Err(Error::Method(
+                "this model works on values less an offset, which your own forecaster or operator would lack; train it with them",
+            ));
+        }
         let sampling = Sampling {
             first_trajectory: trajectory as u64,
             ..Sampling::new(estimator.members.unwrap_or(0), estimator.seed)

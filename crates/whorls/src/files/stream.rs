@@ -77,12 +77,12 @@ impl Stream {
             readings.extend(channels.map(|(channel, values)| Readings::Grid {
                 channel,
                 places: [None, None],
-                values: values.to_owned(),
+                values: values.mapv(|value| (f64::from(value) - self.offset(channel)) as f32),
             }));
         }
         let observations = self.instruments.observations(readings)?;
         let time = time.unwrap_or(self.next_time());
-        Ok(self.cascade.cycle(time, &observations)?)
+        self.cycle(time, &observations)
     }
 
     /// The estimate from grids and tables of one frame, which are matched to the model by their
@@ -104,8 +104,15 @@ impl Stream {
         let observations = matched.instruments().observations(readings)?;
         let own_time = matched.files.has_times().then_some(frames.start);
         let time = own_time.or(time).unwrap_or(self.next_time());
-        let estimate = self.cascade.cycle(time, &observations)?;
-        Ok((estimate, matched.description()))
+        let estimate = self.cycle(time, &observations)?;
+        let offsets = Vec::new();
+        Ok((
+            estimate,
+            Description {
+                offsets,
+                ..matched.description()
+            },
+        ))
     }
 
     /// Saves the state, from which a stream or a whole job can continue.
@@ -114,6 +121,24 @@ impl Stream {
             [] => Err(Error::Method("the filter has seen no frame yet")),
             snapshots => Ok(Snapshot::save(snapshots, path)?),
         }
+    }
+
+    /// What the model lacks of a channel's values.
+    fn offset(&self, channel: usize) -> f64 {
+        let offsets = self.model().georeference().offsets();
+        offsets.get(channel).copied().unwrap_or(0.0)
+    }
+
+    /// The estimate with the model's offsets, from observations without them.
+    fn cycle(&mut self, time: Time, observations: &[core::Observations]) -> Result<Estimate<Ix3>> {
+        let mut estimate = self.cascade.cycle(time, observations)?;
+        for frame in estimate.members.iter_mut().chain([&mut estimate.mean]) {
+            let offsets = self.model().georeference().offsets();
+            for (mut field, offset) in frame.outer_iter_mut().zip(offsets) {
+                field.mapv_inplace(|value| (f64::from(value) + offset) as f32);
+            }
+        }
+        Ok(estimate)
     }
 
     fn next_time(&self) -> Time {
