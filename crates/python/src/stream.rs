@@ -66,11 +66,17 @@ impl Stream {
         Ok(exclusive(&self.0)?.time())
     }
 
+    /// What the mean and the members lack of each channel, if anything.
+    #[getter]
+    fn offsets(&self) -> PyResult<Vec<f64>> {
+        Ok(exclusive(&self.0)?.offsets().to_vec())
+    }
+
     /// One cycle, from a grid `[channel, y, x]` or from nothing.
     fn assimilate<'py>(
         &self,
         py: Python<'py>,
-        values: Option<PyReadonlyArray3<'py, f32>>,
+        values: Option<PyReadonlyArray3<'py, f64>>,
         time: Option<Time>,
     ) -> PyResult<Estimated<'py>> {
         let values = values.map(|values| values.as_array().to_owned());

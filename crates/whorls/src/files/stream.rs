@@ -52,6 +52,11 @@ impl Stream {
         self.estimator.model().expect("a cascade has a model")
     }
 
+    /// What the mean and the members of its estimates lack of each channel. Most models have none.
+    pub fn offsets(&self) -> &[f64] {
+        self.model().georeference().offsets()
+    }
+
     /// The time of the latest estimate, in frames on the model's clock.
     pub fn time(&self) -> Option<Time> {
         self.cascade.time()
@@ -61,7 +66,7 @@ impl Stream {
     /// coordinates. Without one it is the forecast.
     pub fn assimilate(
         &mut self,
-        values: Option<ArrayView3<f32>>,
+        values: Option<ArrayView3<f64>>,
         time: Option<Time>,
     ) -> Result<Estimate<Ix3>> {
         if time.or(self.time()).is_none() && needs_times(self.model()) {
@@ -73,16 +78,17 @@ impl Stream {
         let mut readings = Vec::new();
         if let Some(values) = values {
             core::Error::check_channels(values.dim().0, self.model().channels())?;
-            let channels = values.outer_iter().enumerate();
-            readings.extend(channels.map(|(channel, values)| Readings::Grid {
+            let offsets = self.offsets().iter().chain(std::iter::repeat(&0.0));
+            let channels = values.outer_iter().zip(offsets).enumerate();
+            readings.extend(channels.map(|(channel, (values, offset))| Readings::Grid {
                 channel,
                 places: [None, None],
-                values: values.mapv(|value| (f64::from(value) - self.offset(channel)) as f32),
+                values: values.mapv(|value| (value - offset) as f32),
             }));
         }
         let observations = self.instruments.observations(readings)?;
         let time = time.unwrap_or(self.next_time());
-        self.cycle(time, &observations)
+        Ok(self.cascade.cycle(time, &observations)?)
     }
 
     /// The estimate from grids and tables of one frame, which are matched to the model by their
@@ -104,15 +110,8 @@ impl Stream {
         let observations = matched.instruments().observations(readings)?;
         let own_time = matched.files.has_times().then_some(frames.start);
         let time = own_time.or(time).unwrap_or(self.next_time());
-        let estimate = self.cycle(time, &observations)?;
-        let offsets = Vec::new();
-        Ok((
-            estimate,
-            Description {
-                offsets,
-                ..matched.description()
-            },
-        ))
+        let estimate = self.cascade.cycle(time, &observations)?;
+        Ok((estimate, matched.description()))
     }
 
     /// Saves the state, from which a stream or a whole job can continue.
@@ -121,24 +120,6 @@ impl Stream {
             [] => Err(Error::Method("the filter has seen no frame yet")),
             snapshots => Ok(Snapshot::save(snapshots, path)?),
         }
-    }
-
-    /// What the model lacks of a channel's values.
-    fn offset(&self, channel: usize) -> f64 {
-        let offsets = self.model().georeference().offsets();
-        offsets.get(channel).copied().unwrap_or(0.0)
-    }
-
-    /// The estimate with the model's offsets, from observations without them.
-    fn cycle(&mut self, time: Time, observations: &[core::Observations]) -> Result<Estimate<Ix3>> {
-        let mut estimate = self.cascade.cycle(time, observations)?;
-        for frame in estimate.members.iter_mut().chain([&mut estimate.mean]) {
-            let offsets = self.model().georeference().offsets();
-            for (mut field, offset) in frame.outer_iter_mut().zip(offsets) {
-                field.mapv_inplace(|value| (f64::from(value) + offset) as f32);
-            }
-        }
-        Ok(estimate)
     }
 
     fn next_time(&self) -> Time {
