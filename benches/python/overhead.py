@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,8 @@ import whorls
 import xarray as xr
 
 PEAK = """
-import sys, whorls, xarray as xr
+import sys, warnings, whorls, xarray as xr
+warnings.simplefilter("ignore", whorls.WhorlsWarning)
 observed = xr.open_dataset(sys.argv[1])
 whorls.assimilate(observed, sys.argv[2], out=sys.argv[3] or None, on_misfit="continue")
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
@@ -42,7 +44,7 @@ def compare(binary: Path, name: str, observed: Any, repeats: int) -> None:
 
     def command() -> None:
         line = f"assimilate observed.npy --model {name} --out estimate.npy"
-        subprocess.run([binary, *line.split()], check=True)
+        subprocess.run([binary, *line.split()], check=True, capture_output=True)
 
     def stream() -> Any:
         running = model.filter()
@@ -93,8 +95,10 @@ def waves(frames: int) -> Any:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
+    # The small model is hardly trained, and says so.
+    warnings.simplefilter("ignore", whorls.WhorlsWarning)
     binary = args.binary.resolve()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

@@ -44,7 +44,7 @@ fn scores(offset: f64) -> [Value; 2] {
     folder.run("assimilate o.nc --model m --method oi --out e.nc --spread s.nc");
     folder.run("assimilate o.nc --method upsample --grid 16x24 --out u.nc");
 
-    // A streaming filter takes and gives whole values, in single precision.
+    // A streaming filter takes whole values, and says what its estimates lack.
     let options = json!({"model": folder.path("m"), "method": "oi", "out": "unused"});
     let call = Call {
         subcommand: "assimilate".into(),
@@ -52,18 +52,12 @@ fn scores(offset: f64) -> [Value; 2] {
         options: serde_json::from_value(options).unwrap(),
         ..Call::default()
     };
-    let blocks = Array3::from_elem((1, 4, 6), offset as f32);
-    let estimate = call
-        .stream()
-        .unwrap()
-        .assimilate(Some(blocks.view()), None)
-        .unwrap();
-    assert!(
-        estimate
-            .mean
-            .iter()
-            .all(|value| (value - offset as f32).abs() < 0.01)
-    );
+    let blocks = Array3::from_elem((1, 4, 6), offset);
+    let mut stream = call.stream().unwrap();
+    let estimate = stream.assimilate(Some(blocks.view()), None).unwrap();
+    let lacking = stream.offsets().first().unwrap_or(&0.0);
+    let is_near = |&value: &f32| (f64::from(value) + lacking - offset).abs() < 0.01;
+    assert!(estimate.mean.iter().all(is_near));
 
     ["e.nc --spread s.nc", "u.nc"].map(|files| {
         serde_json::from_str(&folder.run(&format!("evaluate {files} --truth t.nc --json"))).unwrap()

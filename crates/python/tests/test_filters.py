@@ -43,6 +43,16 @@ def test_a_stream_matches_labelled_frames(observed, stations, model):
         model.filter().assimilate(observed)
 
 
+def test_a_stream_keeps_a_small_signal_on_a_large_offset(field):
+    pressure = 1e5 + 1e-3 * (field.values.astype("f8") - 285)
+    blocks = whorls.observe(pressure[120:], operator="block")
+    model = whorls.train(pressure[:120], operator="block", **TINY)
+    stream, estimate = model.filter(), model.assimilate(blocks)
+    assert_array_equal([stream.assimilate(frame).mean for frame in blocks], estimate, strict=True)
+    # Single precision has steps of 0.008 there.
+    assert np.nanstd(estimate - pressure[120:]) < 1e-3
+
+
 def lorenz96(x):
     def tendency(x):
         return (np.roll(x, -1, -1) - np.roll(x, 2, -1)) * np.roll(x, 1, -1) - x + 8

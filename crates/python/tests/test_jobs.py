@@ -100,6 +100,17 @@ def test_samples_are_those_of_the_command(tmp_path):
     assert_array_equal(members, np.load(tmp_path / "out.npy"), strict=True)
 
 
+def test_a_picture_and_the_facts_are_those_of_the_command(tmp_path, truth, stations, model):
+    truth.to_netcdf(tmp_path / "truth.nc")
+    stations.to_csv(tmp_path / "stations.csv", index=False)
+    command("plot truth.nc --observations stations.csv --range 283,287 --out a.png", tmp_path)
+    picture = whorls.plot(truth, observations=stations, range=(283, 287))
+    assert picture.data == (tmp_path / "a.png").read_bytes()
+    assert whorls.plot(truth[:2], show="animation").data.startswith(b"GIF")
+    assert whorls.info(stations) == command("info stations.csv", tmp_path).rstrip()
+    assert "t2m, temperature, in K" in whorls.info(model)
+
+
 def test_models_pickle_and_save(tmp_path, model, observed, burgers):
     expected = model.assimilate(observed)
     model.save(tmp_path / "model.safetensors")
@@ -115,7 +126,7 @@ def test_a_model_is_trained_further(model, archive, observed):
 
 
 @pytest.mark.parametrize(
-    "job", ["simulate", "observe", "train", "assimilate", "sample", "evaluate"]
+    "job", ["simulate", "observe", "train", "assimilate", "sample", "evaluate", "plot", "info"]
 )
 def test_every_option_has_a_type_and_its_help(job):
     function = getattr(whorls, job)

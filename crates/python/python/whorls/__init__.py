@@ -13,6 +13,7 @@ a NumPy array, an xarray object, a pandas frame or a lazy array.
 """
 
 from ._errors import OptionError, WhorlsError, WhorlsWarning
+from ._figures import Picture, info, plot
 from ._filters import EnsembleFilter, Estimate, Filter
 from ._jobs import assimilate, evaluate, observe, sample, simulate, train
 from ._model import Model, load
@@ -27,14 +28,17 @@ __all__ = [
     "Model",
     "Operator",
     "OptionError",
+    "Picture",
     "Scores",
     "WhorlsError",
     "WhorlsWarning",
     "__version__",
     "assimilate",
     "evaluate",
+    "info",
     "load",
     "observe",
+    "plot",
     "sample",
     "simulate",
     "train",

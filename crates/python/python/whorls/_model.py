@@ -8,6 +8,7 @@ from typing import Any, Unpack
 
 from . import _jobs, _native, _options
 from ._call import Arguments, ModelFile, with_options
+from ._figures import info
 from ._filters import Filter
 from ._options import Data, FilePath
 from ._parts import Forecaster, Operator
@@ -74,6 +75,9 @@ class Model(ModelFile):
 
     def __repr__(self) -> str:
         return f"<whorls.Model {self._name!r}>"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(info(self))
 
     def _identity(self) -> str | bytes:
         return self._contents or self._name

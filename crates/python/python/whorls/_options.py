@@ -109,16 +109,34 @@ class Sample(Shown, Input, Compute, total=False):
     mixing: float | None
 
 
-class Evaluate(Shown, Input, Compute, total=False):
+class Compared(Shown, Input, total=False):
     truth_var: Names | None
     truth_axes: Names | None
     spread: Data
     mask: Data
     mask_var: str | None
     first_frame: int | None
+
+
+class Evaluate(Compared, Compute, total=False):
     data_range: float | None
     metric: Names | None
     weights: FilePath | None
     reference: Data
     observations: Data
     scale: int | None
+
+
+class Plot(Compared, total=False):
+    truth: Data
+    observations: Data
+    show: Literal["fields", "animation", "errors", "spectra"] | None
+    channel: str | int | None
+    trajectory: int | None
+    frame: int | None
+    range: tuple[float, float] | None
+    frame_rate: float | None
+
+
+class Info(Input, total=False):
+    model: Any

@@ -189,6 +189,7 @@ fn describe(model: &Model, context: &Context) {
         return;
     };
     let forecaster = match (&networks.forecaster, &networks.closure) {
+        _ if model.needs_own_forecaster() => "your own",
         (Some(_), None) => "quadratic",
         (Some(_), Some(_)) => "quadratic with a convolutional closure",
         (None, Some(_)) => "convolutional",
