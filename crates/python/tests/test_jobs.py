@@ -5,6 +5,7 @@ import pickle
 import typing
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from numpy.testing import assert_array_equal
@@ -63,6 +64,17 @@ def test_a_dataset_keeps_its_variables_and_attributes(truth):
     assert (blocks.title, blocks.level) == ("waves", 2.0)
     xr.testing.assert_allclose(blocks.v[:, 2:], -truth.coarsen(lat=2, lon=2).mean()[:, 2:])
     assert list(whorls.evaluate(fields, fields).to_frame().index) == ["u", "v"]
+
+
+def test_labels_come_back_as_they_were(truth):
+    layers = xr.concat([truth, -truth], pd.Index(["upper", "lower"], name="channel"))
+    assert whorls.observe(layers, operator="point").channel.values.tolist() == ["upper", "lower"]
+
+
+def test_stacked_stations_are_a_table(truth, stations, model):
+    stacked = truth[:, 4::3, 1::4].stack(station=["lat", "lon"])
+    estimates = [model.assimilate(each, on_misfit="continue") for each in (stacked, stations)]
+    xr.testing.assert_equal(*estimates)
 
 
 @pytest.mark.parametrize("calendar", ["standard", "noleap", None])

@@ -16,8 +16,11 @@ from ._inputs import is_a, is_array
 from ._outputs import Kind, Written
 from ._parts import Forecaster, native_forecaster, native_operator
 
-# From a lazy input, a larger result is mapped from a temporary file, so memory does not grow.
-_MOST_IN_MEMORY = 1 << 22
+# The bytes above which a result is mapped from a temporary file. An allocator grants more than the
+# machine has, and the process is then killed, whereas a full disk is an error.
+_MOST_IN_MEMORY = 1 << 30
+# The same from a lazy input, so that memory does not grow with its length.
+_MOST_FROM_LAZY = 1 << 22
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -83,7 +86,7 @@ class Arguments:
         """``path``, or without one a place in memory. Call it after :meth:`inputs`."""
         if path is not None:
             return os.fsdecode(path)
-        mount = _native.Mount.output(name, _MOST_IN_MEMORY if self._is_lazy else 2**64 - 1)
+        mount = _native.Mount.output(name, _MOST_FROM_LAZY if self._is_lazy else _MOST_IN_MEMORY)
         self._outputs[mount.path] = mount
         return self._keep(mount)
 

@@ -190,6 +190,10 @@ class EnsembleFilter:
             raise OptionError("the method letkf needs a half_width, and no other takes one")
         local = {"half_width": float(half_width or 0), "stride": operators.index(stride)}
         analyses = {"letkf": {"local": local}, "etkf": "transform", "enkf": "perturbed"}
+        if not np.isfinite([half_width or 0, inflation]).all() or min(stride, seed) < 0:
+            raise OptionError(
+                "half_width and inflation must be finite, stride and seed not negative"
+            )
         if method not in analyses:
             raise OptionError(f"there is no method {method!r}; choose letkf, etkf or enkf")
         config = {

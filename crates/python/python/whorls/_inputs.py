@@ -124,8 +124,8 @@ def _describe_variable(name: str, variable: Any) -> Array:
         variable = xr.coders.CFDatetimeCoder().encode(variable)
     elif variable.dtype.kind == "m":
         variable = xr.coders.CFTimedeltaCoder().encode(variable)
-    if not isinstance(variable.dtype, np.dtype) or variable.dtype.kind in "OSU":
-        labels = variable.values.astype(str).tolist() if variable.ndim == 1 else []
+    if not isinstance(variable.dtype, np.dtype) or variable.dtype.kind in "OSTU":
+        labels = [str(label) for label in variable.values] if variable.ndim == 1 else []
         array = Array(variable.shape, "|O", labels)
     elif variable.ndim < 2 or getattr(variable, "_in_memory", False):
         array = describe_array(variable.values)

@@ -14,6 +14,18 @@ _Fields: TypeAlias = NDArray[np.float32]
 _Step: TypeAlias = Callable[[_Fields, int], _Fields]
 _Estimated: TypeAlias = tuple[_Fields, _Fields | None, list[_Fields], tuple[str, bool] | None]
 
+__all__ = [
+    "VERSION",
+    "Call",
+    "Ensemble",
+    "Mount",
+    "Stream",
+    "command",
+    "is_shipped",
+    "options_of",
+    "save_model",
+]
+
 VERSION: str
 
 def command(arguments: Sequence[str]) -> int: ...
