@@ -6,22 +6,36 @@ use ndarray::{Array2, ArrayView2, Zip};
 use serde::Serialize;
 use whorls_spectral::{Grid, ShellSpectra};
 
-use crate::Result;
 use crate::area::Areas;
 use crate::fields::Fields;
 use crate::known::{has_gaps, known};
+use crate::memory::LagSums;
+use crate::resolution::{RowSpectra, Segments};
 use crate::scoreboard::Moments;
 use crate::shock::shock_error;
 use crate::spectra::accumulate;
+use crate::{Cells, Result};
 
 /// What a [`Report`](crate::Report) adds to its scores. For an ensemble, all but the rank
-/// histogram are of its mean. The domain is taken to have sides of 2π.
+/// histogram and the members' correlation are of its mean. Lengths are those of the truth's [`Cells`].
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Diagnostics {
-    /// The pooled RMSE of the modes whose `|k|` rounds to 0, 1, 2, …. The squares sum to that of `rmse_pooled`.
-    /// It needs a truth without gaps.
+    /// The pooled RMSE of the modes whose wavenumber rounds to 0, 1, 2, … cycles over `shorter_side`.
+    /// The squares sum to that of `rmse_pooled`. It needs a truth without gaps.
     pub rmse_by_mode: Option<Vec<f64>>,
+    /// The length of the domain's shorter side.
+    pub shorter_side: f64,
+    /// The wavelength along the rows at which the error's spectrum rises to half the truth's. It
+    /// is the grid's shortest if the error stays below that, and undefined if it never is below.
+    pub resolved_wavelength: Option<f64>,
+    /// The unit of those two lengths.
+    pub length_unit: String,
+    /// The correlation of the error with that a frame later, about zero, so that a bias counts.
+    pub error_lag_correlation: Option<f64>,
+    /// The same for the members' departures from their mean. It matches the error's if each
+    /// member is a plausible trajectory.
+    pub member_lag_correlation: Option<f64>,
     /// The mean of `displacement_over_time`, given two frames or more.
     pub displacement: Option<f64>,
     /// The same for the truth.
@@ -30,7 +44,8 @@ pub struct Diagnostics {
     pub displacement_over_time: Vec<f64>,
     /// The same for the truth.
     pub truth_displacement_over_time: Vec<f64>,
-    /// For fields of one row without gaps, the mean distance from the truth's strongest shock to the estimate's.
+    /// For fields of one row without gaps, the mean distance from the truth's strongest shock to the estimate's,
+    /// on a domain of 2π.
     pub shock_position_error: Option<f64>,
     /// For an ensemble, the share of points at which 0, 1, …, `M` members lie below the truth.
     pub rank_histogram: Option<Vec<f64>>,
@@ -40,6 +55,9 @@ pub struct Diagnostics {
 pub(crate) struct FrameDiagnostics {
     /// Half the squared error, by shell. Empty if the truth has gaps.
     power: Vec<f64>,
+    rows: RowSpectra,
+    /// Of the errors and of the members, with the frame before.
+    lags: [LagSums; 2],
     /// Of the estimate and of the truth.
     displacements: Option<[f64; 2]>,
     shock_error: Option<f64>,
@@ -50,20 +68,22 @@ pub(crate) struct FrameDiagnostics {
 /// Diagnoses consecutive frames.
 pub(crate) struct Examiner {
     shells: ShellSpectra<f64>,
-    /// The estimate and the truth of the frame before, if it counts.
-    pub previous: Option<[Array2<f32>; 2]>,
+    segments: Segments,
+    /// The frame before, if it counts.
+    pub previous: Option<Fields>,
 }
 
 impl Examiner {
-    pub fn new(grid: Grid) -> Self {
+    pub fn new(cells: &Cells, grid: Grid) -> Self {
         Self {
             shells: ShellSpectra::new(grid),
+            segments: Segments::new(cells),
             previous: None,
         }
     }
 
     /// For fields on the grid.
-    pub fn examine(&mut self, fields: &Fields, areas: &Areas) -> Result<FrameDiagnostics> {
+    pub fn examine(&mut self, fields: Fields, areas: &Areas) -> Result<FrameDiagnostics> {
         let (estimate, truth) = (fields.estimate.view(), fields.truth.view());
         let (mut power, is_whole) = (Vec::new(), !has_gaps(truth));
         if is_whole {
@@ -94,31 +114,34 @@ impl Examiner {
                     .collect::<Vec<_>>(),
             );
         }
-        let previous = self
-            .previous
-            .replace([estimate.to_owned(), truth.to_owned()]);
-        Ok(FrameDiagnostics {
+        let pair = self.previous.as_ref().map(|before| [before, &fields]);
+        let lags = |pair| {
+            [
+                LagSums::of_errors(pair, areas),
+                LagSums::of_members(pair, areas),
+            ]
+        };
+        let diagnostics = FrameDiagnostics {
             power,
-            displacements: previous
-                .and_then(|before| displacements(&before, [estimate, truth], areas)),
+            rows: self.segments.spectra(estimate, truth),
+            lags: pair.map(lags).unwrap_or_default(),
+            displacements: pair.and_then(|pair| displacements(pair, areas)),
             shock_error: (is_whole && truth.nrows() == 1)
                 .then(|| shock_error(estimate.row(0), truth.row(0))),
             ranks: counts,
-        })
+        };
+        self.previous = Some(fields);
+        Ok(diagnostics)
     }
 }
 
 /// How far the estimate and the truth moved, over the points at which the truth is known both times.
-fn displacements(
-    before: &[Array2<f32>; 2],
-    after: [ArrayView2<f32>; 2],
-    areas: &Areas,
-) -> Option<[f64; 2]> {
+fn displacements(frames: [&Fields; 2], areas: &Areas) -> Option<[f64; 2]> {
     let mut squares = [0.0; 2];
     let mut any = false;
     for strip in areas.strips() {
-        let [x0, y0] = before.each_ref().map(|field| strip.of(field.view()));
-        let [x1, y1] = after.map(|field| strip.of(field));
+        let [x0, x1] = frames.map(|frame| strip.of(frame.estimate.view()));
+        let [y0, y1] = frames.map(|frame| strip.of(frame.truth.view()));
         Zip::from(x0)
             .and(x1)
             .and(y0)
@@ -162,6 +185,8 @@ fn ranks(members: &[ArrayView2<f32>], truth: ArrayView2<f32>) -> Vec<f64> {
 pub(crate) struct Tally {
     frames: usize,
     power: Vec<f64>,
+    rows: RowSpectra,
+    lags: [LagSums; 2],
     displacements: BTreeMap<usize, [Moments; 2]>,
     shock_error: Option<Moments>,
     ranks: Vec<f64>,
@@ -172,6 +197,10 @@ impl Tally {
         self.frames += 1;
         accumulate(&mut self.power, &frame.power);
         accumulate(&mut self.ranks, &frame.ranks);
+        self.rows.add(&frame.rows);
+        for (sums, own) in self.lags.iter_mut().zip(frame.lags) {
+            sums.add(own);
+        }
         if let Some([estimate, truth]) = frame.displacements {
             let sums = self.displacements.entry(time).or_default();
             sums[0].add(estimate);
@@ -183,7 +212,7 @@ impl Tally {
     }
 
     /// `is_whole` says that the truth had no gaps.
-    pub fn finish(self, is_whole: bool) -> Diagnostics {
+    pub fn finish(self, cells: &Cells, is_whole: bool) -> Diagnostics {
         let points: f64 = self.ranks.iter().sum();
         let frames = self.frames as f64;
         let [estimate, truth]: [Vec<f64>; 2] = [0, 1].map(|which| {
@@ -202,6 +231,11 @@ impl Tally {
                     .map(|power| (2.0 * power / frames).sqrt())
                     .collect()
             }),
+            shorter_side: cells.shorter_side(),
+            resolved_wavelength: self.rows.resolved_wavelength(cells),
+            length_unit: cells.unit.clone(),
+            error_lag_correlation: self.lags[0].correlation(),
+            member_lag_correlation: self.lags[1].correlation(),
             displacement: mean(&estimate),
             truth_displacement: mean(&truth),
             displacement_over_time: estimate,

@@ -101,6 +101,14 @@ pub enum EvalError {
         /// The number of frames.
         frames: usize,
     },
+    /// The forecast would be longer than the file that holds it.
+    #[error("the last {forecast} frames cannot be a forecast, since the estimate has {frames}")]
+    Forecast {
+        /// The frames of the forecast.
+        forecast: usize,
+        /// Those of the estimate.
+        frames: usize,
+    },
     /// Things that are combined must be alike.
     #[error("{0} must be the same throughout")]
     Mismatch(&'static str),

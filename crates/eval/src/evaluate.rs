@@ -4,13 +4,12 @@ use std::iter;
 
 use rayon::prelude::*;
 use whorls_io::{FieldReader, FrameIndex, Mask};
-use whorls_spectral::Grid;
 
 use crate::diagnostics::{Examiner, FrameDiagnostics};
 use crate::fields::Files;
 use crate::summary::Summary;
 use crate::survey::Survey;
-use crate::{FrameScore, Report, Result, Ssim};
+use crate::{EvalError, FrameScore, Report, Result, Ssim};
 
 /// Frames that are scored in parallel, then summed in order.
 const BATCH: usize = 256;
@@ -31,6 +30,8 @@ pub struct EvaluateOptions<'a> {
     pub spread: Option<&'a FieldReader>,
     /// The points to score. It must have been opened with the truth as its reference.
     pub mask: Option<&'a Mask>,
+    /// How many of the estimate's last frames are a forecast, to be scored by lead time too.
+    pub forecast: usize,
 }
 
 /// Scores a file of estimates against a file of the truth.
@@ -41,7 +42,7 @@ pub struct EvaluateOptions<'a> {
 /// opened [with gaps](FieldReader::with_gaps), points at which either is NaN are left out. On a
 /// grid of latitudes, each point counts by its area.
 ///
-/// Each thread holds one frame of each member at a time. The result does not depend on the number
+/// Each thread holds two frames of each member at a time. The result does not depend on the number
 /// of threads.
 pub fn evaluate(
     estimate: &FieldReader,
@@ -50,7 +51,7 @@ pub fn evaluate(
 ) -> Result<Report> {
     let layout = truth.layout();
     let mut files = Files::new(estimate, truth, options)?;
-    let grid = Grid::new(layout.ny, layout.nx)?;
+    let grid = files.cells.grid()?;
     let surveys = (0..layout.channel_count()).map(|channel| Survey::new(&mut files, channel));
     let surveys = surveys.collect::<Result<Vec<_>>>()?;
     let files = &files;
@@ -65,8 +66,7 @@ pub fn evaluate(
         match before.filter(|&before| files.has(before)) {
             None => examiner.previous = None,
             Some(before) if examiner.previous.is_none() => {
-                let before = files.read(before)?;
-                examiner.previous = Some([before.estimate, before.truth]);
+                examiner.previous = Some(files.read(before)?)
             }
             Some(_) => {}
         }
@@ -75,15 +75,18 @@ pub fn evaluate(
             Some(ssim) => ssim.about(-files.origin(index.channel)),
             None => surveys[index.channel].climate.ssim(),
         };
-        let diagnostics = examiner.examine(&fields, &files.areas)?;
-        Ok(fields.score(&ssim, &files.areas)?.zip(Some(diagnostics)))
+        let score = fields.score(&ssim, &files.areas)?;
+        Ok(score.zip(Some(examiner.examine(fields, &files.areas)?)))
     };
 
     let mut channels: Vec<_> = surveys.iter().map(|_| Summary::default()).collect();
     let mut whole = Summary::default();
     for batch in files.batches(BATCH) {
         let runs = batch.par_chunks(RUN).flat_map_iter(|run| {
-            let mut examiners: Vec<_> = surveys.iter().map(|_| Examiner::new(grid)).collect();
+            let mut examiners: Vec<_> = surveys
+                .iter()
+                .map(|_| Examiner::new(&files.cells, grid))
+                .collect();
             run.iter().map(move |&index| {
                 let examiners = examiners.iter_mut().enumerate();
                 let scores = examiners
@@ -95,9 +98,7 @@ pub fn evaluate(
             let mut scores = Vec::new();
             for (summary, scored) in channels.iter_mut().zip(frame?) {
                 if let Some((score, diagnostics)) = scored {
-                    summary
-                        .board
-                        .add(index.trajectory, index.time, score.clone())?;
+                    summary.add(files, index, score.clone())?;
                     summary.tally.add(index.time, &diagnostics);
                     whole.tally.add(index.time, &diagnostics);
                     // The channels differ in their data ranges.
@@ -108,11 +109,16 @@ pub fn evaluate(
                 }
             }
             if let Some(together) = scores.into_iter().reduce(FrameScore::pool) {
-                whole.board.add(index.trajectory, index.time, together)?;
+                whole.add(files, index, together)?;
             }
         }
     }
 
+    if options.forecast > 0 && whole.leads.is_empty() {
+        return Err(EvalError::Empty(
+            "frames of the forecast that the truth has",
+        ));
+    }
     let reports = iter::zip(channels, &surveys).enumerate();
     let reports =
         reports.map(|(channel, (summary, survey))| summary.of_channel(files, channel, survey));

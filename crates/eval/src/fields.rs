@@ -9,7 +9,7 @@ use whorls_io::{Conversion, FieldReader, FrameIndex, Layout, Mask};
 use crate::area::Areas;
 use crate::known::{check_known, has_gaps};
 use crate::reading::{Reading, find_origin};
-use crate::{EvalError, EvaluateOptions, FrameScore, Pairing, Result, Ssim, ensemble};
+use crate::{Cells, EvalError, EvaluateOptions, FrameScore, Pairing, Result, Ssim, ensemble};
 
 /// The files of one evaluation.
 pub(crate) struct Files<'a> {
@@ -20,6 +20,9 @@ pub(crate) struct Files<'a> {
     /// The truth's frames from the first to the last that is scored.
     pub(crate) frames: Range<usize>,
     pub(crate) areas: Areas,
+    pub(crate) cells: Cells,
+    /// The estimate's frames before its forecast.
+    analysed: usize,
     /// For each channel, the value that is taken from the truth and the estimate as they are read.
     origins: Vec<f64>,
     /// For each channel, further points to leave out.
@@ -66,12 +69,19 @@ impl<'a> Files<'a> {
             });
         }
         let frames = shared.start + options.first_frame..shared.end;
+        let (forecast, stored) = (options.forecast, estimate.1.frames());
+        let analysed = stored.checked_sub(forecast).ok_or(EvalError::Forecast {
+            forecast,
+            frames: stored,
+        })?;
         let channels = truth.layout().channel_count();
         let origin = |channel| find_origin(truth, channel, frames.clone());
         Ok(Self {
             origins: (0..channels).map(origin).collect::<Result<_>>()?,
             land: vec![None; channels],
             areas: Areas(truth.description().row_areas()),
+            cells: Cells::of(truth)?,
+            analysed,
             mask: options.mask,
             estimate,
             spread,
@@ -96,6 +106,12 @@ impl<'a> Files<'a> {
     /// Whether a frame of the truth is scored.
     pub(crate) fn has(&self, index: FrameIndex) -> bool {
         self.frames.contains(&index.time) && self.estimate.1.correspondence.index(index).is_some()
+    }
+
+    /// The lead time of the estimate of a frame of the truth, if that is a forecast. The first has 1.
+    pub(crate) fn lead(&self, index: FrameIndex) -> Option<usize> {
+        let own = self.estimate.1.correspondence.index(index)?;
+        Some(own.time.checked_sub(self.analysed)? + 1)
     }
 
     /// The first channel of each frame that is scored, `size` at a time.

@@ -21,13 +21,16 @@
 //! ```
 
 mod area;
+mod cells;
 mod climate;
 mod diagnostics;
 mod ensemble;
 mod error;
 mod evaluate;
 mod fields;
+mod memory;
 mod reading;
+mod resolution;
 mod survey;
 
 mod frame;
@@ -41,12 +44,14 @@ mod ssim;
 mod summary;
 mod table;
 
+pub use cells::Cells;
 pub use diagnostics::Diagnostics;
 pub use error::{EvalError, Result};
 pub use evaluate::{EvaluateOptions, evaluate};
 pub use frame::FrameScore;
 pub use pairing::Pairing;
-pub use report::{EnsembleScores, Report, Scores, SpreadScores};
+pub use report::{EnsembleScores, LeadScores, Report, Scores, SpreadScores};
+pub use resolution::hann;
 pub use scoreboard::Scoreboard;
 pub use shock::shock_position;
 pub use spectra::{MeanSpectra, MeanSpectrum};

@@ -47,6 +47,11 @@ impl Pairing {
         self.layout.members
     }
 
+    /// The estimate's own number of frames, whether or not the truth has them.
+    pub(crate) fn frames(&self) -> usize {
+        self.layout.frames
+    }
+
     /// The estimates of the truth's field `index`, on its grid and in its units. They are NaN
     /// where the file does not reach.
     pub fn members(&self, estimate: &FieldReader, index: FrameIndex) -> Result<Vec<Array2<f32>>> {

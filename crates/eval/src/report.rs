@@ -68,6 +68,20 @@ pub struct SpreadScores {
     pub spread_error_correlation: Option<f64>,
 }
 
+/// The scores of the forecasts with one lead time, pooled over trajectories.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct LeadScores {
+    /// The frames since the last analysis.
+    pub lead: usize,
+    /// The root of the mean squared error.
+    pub rmse_pooled: f64,
+    /// That over the report's `truth_std`, averaged over channels.
+    pub rmse_relative: Option<f64>,
+    /// That of the members, or of a spread that came with the estimate. It is 1 if calibrated.
+    pub spread_skill: Option<f64>,
+}
+
 /// What [`evaluate`](crate::evaluate) found. It serialises as one flat object and displays as a table.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -99,6 +113,8 @@ pub struct Report {
     /// Where the error lies.
     #[serde(flatten)]
     pub diagnostics: Diagnostics,
+    /// The scores of a forecast, at each lead time that the truth has.
+    pub by_lead: Vec<LeadScores>,
     /// Scores that the caller adds, such as distances, by name.
     #[serde(flatten)]
     pub further: BTreeMap<&'static str, Option<f64>>,

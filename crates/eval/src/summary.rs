@@ -2,20 +2,35 @@
 
 use std::collections::BTreeMap;
 
-use whorls_io::Axis;
+use whorls_io::{Axis, FrameIndex};
 
 use crate::diagnostics::Tally;
 use crate::fields::Files;
 use crate::survey::Survey;
-use crate::{Gaps, Report, Result, Scoreboard};
+use crate::{FrameScore, Gaps, LeadScores, Report, Result, Scoreboard};
 
 #[derive(Default)]
 pub(crate) struct Summary {
-    pub(crate) board: Scoreboard,
+    board: Scoreboard,
+    /// The frames of the forecast, by their lead time.
+    pub(crate) leads: BTreeMap<usize, Scoreboard>,
     pub(crate) tally: Tally,
 }
 
 impl Summary {
+    pub(crate) fn add(
+        &mut self,
+        files: &Files,
+        index: FrameIndex,
+        score: FrameScore,
+    ) -> Result<()> {
+        if let Some(lead) = files.lead(index) {
+            let board = self.leads.entry(lead).or_default();
+            board.add(index.trajectory, index.time, score.clone())?;
+        }
+        self.board.add(index.trajectory, index.time, score)
+    }
+
     pub(crate) fn of_channel(
         self,
         files: &Files,
@@ -29,7 +44,11 @@ impl Summary {
         }
         let deviation = survey.climate.standard_deviation();
         report.truth_std = Some(deviation);
-        report.rmse_relative = (deviation > 0.0).then(|| report.scores.rmse_pooled / deviation);
+        let relative = |rmse: f64| (deviation > 0.0).then(|| rmse / deviation);
+        report.rmse_relative = relative(report.scores.rmse_pooled);
+        for scores in &mut report.by_lead {
+            scores.rmse_relative = relative(scores.rmse_pooled);
+        }
 
         let description = files.truth.description();
         let levels = layout.channel_count() / description.variables.len().max(1);
@@ -58,10 +77,7 @@ impl Summary {
 
     /// Scores without units are means over the `channels`, so that each has the same weight.
     pub(crate) fn of_all(self, files: &Files, channels: Vec<Report>) -> Result<Report> {
-        let mean = |score: fn(&Report) -> Option<f64>| {
-            let defined: Vec<_> = channels.iter().filter_map(score).collect();
-            (!defined.is_empty()).then(|| defined.iter().sum::<f64>() / defined.len() as f64)
-        };
+        let mean = |score: fn(&Report) -> Option<f64>| average(channels.iter().filter_map(score));
         let share = |share: fn(&Report) -> f64| {
             channels.iter().map(share).sum::<f64>() / channels.len() as f64
         };
@@ -82,10 +98,30 @@ impl Summary {
             spread.spread_error_correlation =
                 mean(|channel| channel.scores.spread?.spread_error_correlation);
         }
+        let diagnostics = &mut report.diagnostics;
+        diagnostics.resolved_wavelength = mean(|own| own.diagnostics.resolved_wavelength);
+        diagnostics.error_lag_correlation = mean(|own| own.diagnostics.error_lag_correlation);
+        diagnostics.member_lag_correlation = mean(|own| own.diagnostics.member_lag_correlation);
+        for scores in &mut report.by_lead {
+            let all = channels.iter().flat_map(|channel| &channel.by_lead);
+            let alike: Vec<_> = all.filter(|own| own.lead == scores.lead).collect();
+            scores.rmse_relative = average(alike.iter().filter_map(|own| own.rmse_relative));
+            scores.spread_skill = average(alike.iter().filter_map(|own| own.spread_skill));
+        }
         Ok(Report { channels, ..report }.with_reasons())
     }
 
     fn report(self, files: &Files, share_left_out: f64, gaps: Gaps) -> Result<Report> {
+        let by_lead = self.leads.iter().map(|(&lead, board)| {
+            let scores = board.scores()?;
+            let of_members = scores.ensemble.and_then(|members| members.spread_skill);
+            Ok(LeadScores {
+                lead,
+                rmse_pooled: scores.rmse_pooled,
+                rmse_relative: None,
+                spread_skill: of_members.or(scores.spread.and_then(|spread| spread.spread_skill)),
+            })
+        });
         Ok(Report {
             name: None,
             units: None,
@@ -102,12 +138,18 @@ impl Summary {
             truth_std: None,
             rmse_relative: None,
             scores: self.board.scores()?,
-            diagnostics: self.tally.finish(share_left_out == 0.0),
+            diagnostics: self.tally.finish(&files.cells, share_left_out == 0.0),
+            by_lead: by_lead.collect::<Result<_>>()?,
             further: BTreeMap::new(),
             omitted: BTreeMap::new(),
             channels: Vec::new(),
         })
     }
+}
+
+fn average(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let values: Vec<_> = values.collect();
+    (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
 }
 
 impl Report {

@@ -21,7 +21,7 @@ impl fmt::Display for Report {
         }
         self.rows(f)?;
         self.channels.iter().try_for_each(|channel| {
-            write!(f, "\n{}", plain(&channel.name))?;
+            write!(f, "\n{}", plain(channel.name.as_deref()))?;
             channel.rows(f)
         })
     }
@@ -49,7 +49,7 @@ impl Report {
             row(
                 "RMSE, pooled",
                 Some(scores.rmse_pooled),
-                &plain(&self.units),
+                &plain(self.units.as_deref()),
             )?;
         }
         row(
@@ -66,6 +66,24 @@ impl Report {
                 format!("{truth} in the truth")
             });
             row("Displacement", diagnostics.displacement, &truth)?;
+        }
+        if let wavelength @ Some(_) = diagnostics.resolved_wavelength {
+            let unit = match &*diagnostics.length_unit {
+                "domain" => "of the domain's shorter side".into(),
+                unit => plain(Some(unit)),
+            };
+            row("Resolved wavelength", wavelength, &unit)?;
+        }
+        if let correlation @ Some(_) = diagnostics.error_lag_correlation {
+            let members = note(diagnostics.member_lag_correlation, |members| {
+                format!("of the error; {members} of the members")
+            });
+            let note = if members.is_empty() {
+                "of the error"
+            } else {
+                &members
+            };
+            row("Lag-1 correlation", correlation, note)?;
         }
         if let error @ Some(_) = diagnostics.shock_position_error {
             row("Shock position error", error, "on a domain of 2π")?;
@@ -90,6 +108,14 @@ impl Report {
             let note = format!("{} if calibrated", four_digits(2.0 / ranks.len() as f64));
             row("Outside the members", Some(lowest + highest), &note)?;
         }
+        for lead in &self.by_lead {
+            let (name, rmse) = match has_units {
+                true => ("RMSE", Some(lead.rmse_pooled)),
+                false => ("Relative", lead.rmse_relative),
+            };
+            let spread = note(lead.spread_skill, |ratio| format!("spread / skill {ratio}"));
+            row(&format!("{name}, lead {}", lead.lead), rmse, &spread)?;
+        }
         for (&name, &value) in &self.further {
             row(name, value, &reason(name).unwrap_or_default())?;
         }
@@ -108,9 +134,8 @@ impl Report {
 }
 
 /// Text from a file, without its control characters.
-fn plain(text: &Option<String>) -> String {
-    text.as_deref()
-        .unwrap_or_default()
+fn plain(text: Option<&str>) -> String {
+    text.unwrap_or_default()
         .replace(char::is_control, "\u{fffd}")
 }
 

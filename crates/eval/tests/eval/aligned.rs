@@ -12,11 +12,11 @@ use whorls_io::{
 
 use crate::{Outcome, assert_refused, noise};
 
-const HOURS: &str = "hours since 2020-01-01";
+pub(crate) const HOURS: &str = "hours since 2020-01-01";
 
 /// The fields `[time, y, x]` of some variables, with what a file says of them.
 #[derive(Clone)]
-struct Data {
+pub(crate) struct Data {
     fields: Vec<Array3<f32>>,
     description: Description,
 }
@@ -26,6 +26,18 @@ fn units(units: &str) -> Attributes {
 }
 
 impl Data {
+    /// One field without coordinates.
+    pub(crate) fn of(field: Array3<f32>) -> Self {
+        let variables = Self::globe().description.variables;
+        Self {
+            fields: vec![field],
+            description: Description {
+                variables,
+                ..Description::default()
+            },
+        }
+    }
+
     /// Six hours of a temperature on the globe, in cells of 15° by 45°.
     fn globe() -> Self {
         let mut data = Self {
@@ -42,7 +54,7 @@ impl Data {
     }
 
     /// With coordinates from `first` on, `step` apart.
-    fn along(mut self, axis: Axis, unit: &str, first: f64, step: f64) -> Self {
+    pub(crate) fn along(mut self, axis: Axis, unit: &str, first: f64, step: f64) -> Self {
         let (frames, ny, nx) = self.fields[0].dim();
         let count = match axis {
             Axis::Time => frames,
@@ -60,13 +72,13 @@ impl Data {
         self
     }
 
-    fn with(mut self, change: impl Fn(&Array3<f32>) -> Array3<f32>) -> Self {
+    pub(crate) fn with(mut self, change: impl Fn(&Array3<f32>) -> Array3<f32>) -> Self {
         self.fields = self.fields.iter().map(change).collect();
         self
     }
 
     /// With each value changed, given its `(time, y, x)`.
-    fn map(self, change: impl Fn((usize, usize, usize), f32) -> f32) -> Self {
+    pub(crate) fn map(self, change: impl Fn((usize, usize, usize), f32) -> f32) -> Self {
         self.with(|field| Array3::from_shape_fn(field.dim(), |at| change(at, field[at])))
     }
 
@@ -75,7 +87,7 @@ impl Data {
         self
     }
 
-    fn write(&self, path: &Path) -> Outcome<FieldReader> {
+    pub(crate) fn write(&self, path: &Path) -> Outcome<FieldReader> {
         let (frames, ny, nx) = self.fields[0].dim();
         let channels = Some(self.fields.len()).filter(|&count| count > 1);
         let layout = Layout {
@@ -107,7 +119,7 @@ impl Data {
     }
 }
 
-fn score_with(
+pub(crate) fn score_with(
     estimate: &Data,
     truth: &Data,
     options: EvaluateOptions,
@@ -121,7 +133,7 @@ fn score_with(
     ))
 }
 
-fn score(estimate: &Data, truth: &Data) -> Outcome<Report> {
+pub(crate) fn score(estimate: &Data, truth: &Data) -> Outcome<Report> {
     Ok(score_with(estimate, truth, EvaluateOptions::default())??)
 }
 

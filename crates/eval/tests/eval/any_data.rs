@@ -8,7 +8,7 @@ use whorls_io::{FieldReader, FieldWriter, Layout};
 use crate::{Outcome, assert_refused, noise};
 
 /// `[time, channel, y, x]`, with any members in front, as a file that may have gaps.
-fn file<D: Dimension>(values: &ArrayRef<f32, D>) -> FieldReader {
+pub(crate) fn file<D: Dimension>(values: &ArrayRef<f32, D>) -> FieldReader {
     let (path, shape) = (tempfile::NamedTempFile::new().unwrap(), values.shape());
     let &[frames, channels, ny, nx] = shape.last_chunk().unwrap();
     let members = (shape.len() == 5).then(|| shape[0]);

@@ -72,8 +72,9 @@ fn the_error_of_a_wave_lies_in_its_shell() -> Outcome {
         random(at, 0)
     })?
     .diagnostics;
+    // The cells are square, so the wave has 12 √(1/4² + 1/5²) = 3.84 cycles over the shorter side.
     for (shell, &error) in found.rmse_by_mode.iter().flatten().enumerate() {
-        let expected = [(0, 2.0), (5, 0.5f64.sqrt())]
+        let expected = [(0, 2.0), (4, 0.5f64.sqrt())]
             .into_iter()
             .find(|entry| entry.0 == shell);
         // The files are in single precision.

@@ -9,7 +9,7 @@ use whorls_io::{FieldReader, FieldWriter, FrameIndex, Layout};
 use crate::{Outcome, assert_refused, noise};
 
 /// A file with the given axes before `[y, x] = [4, 6]`.
-fn file(
+pub(crate) fn file(
     path: &Path,
     axes: &[usize],
     frame: impl Fn(FrameIndex) -> Array2<f32>,

@@ -6,9 +6,11 @@ mod diagnostics;
 mod ensemble;
 
 mod files;
+mod resolution;
 mod scores;
 mod spectra;
 mod ssim;
+mod time;
 
 use ndarray::{Array, ShapeBuilder};
 use rand::{Rng, SeedableRng};

@@ -119,6 +119,7 @@ class Compared(Shown, Input, total=False):
 
 
 class Evaluate(Compared, Compute, total=False):
+    forecast: int | None
     data_range: float | None
     metric: Names | None
     weights: FilePath | None

@@ -27,6 +27,9 @@ pub struct Args {
     /// The first frame of each trajectory to score, counted from the first time in both files
     #[arg(long, default_value_t = 0)]
     first_frame: usize,
+    /// Also score the estimate's last N frames by lead time, as `assimilate --forecast N` wrote them
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    forecast: usize,
     /// The data range of SSIM, in the field's units; the iterative-refinement paper uses 1
     /// [default: the truth's standard deviation, about its mean]
     #[arg(long)]
@@ -224,6 +227,7 @@ pub(super) fn run(args: Args, context: &Context) -> super::Result {
         ssim,
         first_frame: args.first_frame,
         spread: spread.as_ref(),
+        forecast: args.forecast,
     };
     let mut report = evaluate(&estimate, &truth, options)?;
 

@@ -3,19 +3,16 @@
 //! Each field loses its mean and is tapered toward the edges and the coasts before its transform,
 //! as in Welch (1967), so that a jump there does not pass for small scales.
 
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::PI;
 
 use ndarray::Array2;
 
 use super::scene::Scene;
 use super::{Options, Subject};
-use crate::io::Axis;
+use crate::Result;
+use crate::eval::{Cells, hann};
 use crate::plot::{self, Colour, LinePlot, Series};
 use crate::spectral::ShellSpectra;
-use crate::{Grid, Result};
-
-/// A degree of a great circle of the Earth.
-const KILOMETRES_A_DEGREE: f64 = 111.195;
 
 /// The points over which the taper rises from a coast.
 const COAST: usize = 6;
@@ -43,15 +40,11 @@ impl Spectra {
     }
 
     pub(super) fn measure(scene: &Scene, tick: impl Fn(usize) -> Result<()>) -> Result<Self> {
-        let [ny, nx] = scene.shape();
-        let ([dy, dx], unit) = spacing(scene);
-        let [ly, lx] = [ny as f64 * dy, nx as f64 * dx];
-        // The shells are one cycle over the shorter side apart.
-        let side = if ny == 1 { lx } else { ly.min(lx) };
-        let grid = Grid::new(ny, nx)?.with_lengths(TAU * ly / side, TAU * lx / side)?;
-        let coarser = if ny == 1 { dx } else { dy.max(dx) };
+        let cells = Cells::of(scene.reference)?;
+        let (side, [dy, dx]) = (cells.shorter_side(), cells.size);
+        let coarser = if cells.shape[0] == 1 { dx } else { dy.max(dx) };
         let shells = (side / (2.0 * coarser) + 1e-6) as usize;
-        let mut transform = ShellSpectra::<f64>::new(grid);
+        let mut transform = ShellSpectra::<f64>::new(cells.grid()?);
 
         let mut sums = [const { Vec::new() }; 3];
         let mut count = 0.0;
@@ -79,7 +72,7 @@ impl Spectra {
         let wavenumbers = (1..=shells).map(|shell| shell as f64 / side).collect();
         Ok(Self {
             wavenumbers,
-            unit,
+            unit: cells.unit,
             estimate,
             truth,
             error,
@@ -112,32 +105,6 @@ impl Spectra {
     }
 }
 
-/// The size of a cell along y and x, and its unit. Without coordinates, cells are square and the
-/// shorter side has length 1.
-fn spacing(scene: &Scene) -> ([f64; 2], String) {
-    let [ny, nx] = scene.shape();
-    let (axis, spacing) = match ny {
-        1 => (
-            Axis::X,
-            scene
-                .axis(Axis::X)
-                .and_then(|x| x.spacing())
-                .map(|dx| [dx; 2]),
-        ),
-        _ => (Axis::Y, scene.grid.spacing()),
-    };
-    match scene.axis(axis).zip(spacing) {
-        Some((own, cell)) if own.is_latitude() => {
-            (cell.map(|side| side * KILOMETRES_A_DEGREE), "km".into())
-        }
-        Some((own, cell)) => (cell, own.units().unwrap_or("unit of length").into()),
-        None => (
-            [1.0 / if ny == 1 { nx } else { ny.min(nx) } as f64; 2],
-            "domain".into(),
-        ),
-    }
-}
-
 /// Hann's window, times a ramp that is 0 in the gaps of `field`. Its mean square is 1. `None` if
 /// the field is all gaps.
 ///
@@ -158,11 +125,6 @@ fn taper(field: &Array2<f32>) -> Option<Array2<f64>> {
             neighbours.fold(distance[[y, x]], |least, steps| least.min(steps + 1))
         });
     }
-    let hann = |n: usize| -> Vec<_> {
-        (0..n)
-            .map(|i| (PI * (i as f64 + 0.5) / n as f64).sin().powi(2))
-            .collect()
-    };
     let [rows, columns] = [hann(ny), hann(nx)];
     let ramp: Vec<_> = (0..=COAST)
         .map(|steps| (PI / 2.0 * steps as f64 / COAST as f64).sin().powi(2))
