@@ -97,3 +97,23 @@ fn training_that_is_killed_resumes_to_the_same_weights() {
         ["killed", "unbroken"].map(|name| Archive::load(folder.path(name)).unwrap().tensors);
     assert!(killed == unbroken);
 }
+
+#[test]
+fn the_public_flows_are_simulated_and_a_forecast_is_scored_by_lead() {
+    let folder = Folder::new();
+    folder.run("simulate stochastic --grid 27 --frames 3 --out stochastic.npy");
+    assert_eq!(folder.shape("stochastic.npy"), [1, 3, 27, 27]);
+    for seed in 0..2 {
+        folder.run(&format!(
+            "simulate sqg --grid 10x12 --frames 4 --seed {seed} --out {seed}.nc"
+        ));
+    }
+    let report = folder.run("evaluate 0.nc --truth 1.nc --forecast 2 --json");
+    let report: Value = serde_json::from_str(&report).unwrap();
+    assert_eq!(report["shape"], serde_json::json!([1, 4, 2, 10, 12]));
+    let relative = |report: &Value| report["by_lead"][1]["rmse_relative"].as_f64().unwrap();
+    let [lower, upper] = [0, 1].map(|channel| relative(&report["channels"][channel]));
+    assert!((relative(&report) - (lower + upper) / 2.0).abs() < 1e-12);
+    folder.refuses("simulate sqg --viscosity 1 --out a.nc", "hyperdiffusion");
+    folder.refuses("simulate stochastic --grid 24 --out a.nc", "at least 25");
+}

@@ -7,15 +7,27 @@ use crate::Result;
 ///
 /// They are stored column by column for `mx = 0..=max_x`, each column running through
 /// `my = 0..=max_y` and then `−max_y..=−1`. Modes with `mx < 0` are the conjugates of these.
+/// With several channels, each has all its modes in turn.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Band {
     grid: Grid,
+    channels: usize,
 }
 
 impl Band {
-    /// The dealiased modes of `grid`.
+    /// The dealiased modes of `grid`, for one variable.
     pub fn new(grid: Grid) -> Self {
-        Self { grid }
+        Self { grid, channels: 1 }
+    }
+
+    /// The same modes for each of `channels` variables.
+    pub fn with_channels(self, channels: usize) -> Self {
+        Self { channels, ..self }
+    }
+
+    /// The number of variables.
+    pub fn channels(&self) -> usize {
+        self.channels
     }
 
     /// The grid of the fields.
@@ -25,14 +37,15 @@ impl Band {
 
     /// The number of amplitudes in a state.
     pub fn state_len(&self) -> usize {
-        self.columns() * self.column_len()
+        self.channels * self.columns() * self.column_len()
     }
 
     /// The modes of a state, in storage order.
     pub fn modes(&self) -> impl Iterator<Item = Mode> + use<> {
         let grid = self.grid;
         let [max_y, max_x] = grid.dealiased_extent().map(|m| m as i64);
-        (0..=max_x).flat_map(move |mx| {
+        let columns = (0..self.channels).flat_map(move |_| 0..=max_x);
+        columns.flat_map(move |mx| {
             (0..=max_y)
                 .chain(-max_y..0)
                 .map(move |my| grid.mode(my, mx))
@@ -52,7 +65,7 @@ impl Band {
     }
 }
 
-/// Converts between `[y, x]` fields and states on a [`Band`].
+/// Converts between `[y, x]` fields and states on a [`Band`], one channel at a time.
 #[derive(Debug)]
 pub struct BandTransform<T> {
     fft: Fft<T>,
@@ -65,7 +78,7 @@ pub struct BandTransform<T> {
 impl<T: Real> BandTransform<T> {
     /// Plans the conversions.
     pub fn new(band: Band) -> Self {
-        let fft = Fft::new(band.grid);
+        let (band, fft) = (band.with_channels(1), Fft::new(band.grid));
         Self {
             scratch: fft.scratch(),
             fft,

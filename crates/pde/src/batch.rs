@@ -1,6 +1,6 @@
 use std::fmt;
 
-use ndarray::{Array2, Array3, ArrayView3, Axis};
+use ndarray::{Array3, Array4, ArrayView3, ArrayView4, Axis};
 use whorls_spectral::{Complex, Device, Real};
 
 use crate::{Discretisation, PdeError, Result, System, engine::Engine, error::require};
@@ -16,18 +16,28 @@ pub struct Batch<T = f32> {
 }
 
 impl<T: Real> Batch<T> {
-    /// Starts from `[field, y, x]` frames.
+    /// Starts a flow of one variable from `[field, y, x]` frames.
     pub fn new(
         flow: impl Into<Box<dyn System>>,
         fields: ArrayView3<T>,
         device: Device,
     ) -> Result<Self> {
+        Self::from_states(flow, fields.insert_axis(Axis(1)), device)
+    }
+
+    /// Starts any flow from `[field, channel, y, x]` frames.
+    pub fn from_states(
+        flow: impl Into<Box<dyn System>>,
+        fields: ArrayView4<T>,
+        device: Device,
+    ) -> Result<Self> {
         Self::of(&*flow.into(), fields, device)
     }
 
-    pub(crate) fn of(system: &dyn System, fields: ArrayView3<T>, device: Device) -> Result<Self> {
+    pub(crate) fn of(system: &dyn System, fields: ArrayView4<T>, device: Device) -> Result<Self> {
         let discretisation = Discretisation::of(system)?;
-        let (count, ny, nx) = fields.dim();
+        let (count, channels, ny, nx) = fields.dim();
+        discretisation.require_channels(channels)?;
         require(
             "the number of fields",
             count as f64,
@@ -47,6 +57,13 @@ impl<T: Real> Batch<T> {
 
     /// Starts again from as many other frames, keeping the plans and the device's memory.
     pub fn restart(&mut self, fields: ArrayView3<T>) -> Result<()> {
+        self.restart_states(fields.insert_axis(Axis(1)))
+    }
+
+    /// The same from `[field, channel, y, x]` frames.
+    pub fn restart_states(&mut self, fields: ArrayView4<T>) -> Result<()> {
+        self.discretisation
+            .require_channels(fields.len_of(Axis(1)))?;
         let count = fields.len_of(Axis(0));
         let same = count == self.count;
         require(
@@ -63,9 +80,15 @@ impl<T: Real> Batch<T> {
         self.engine.advance(steps, &mut [])
     }
 
-    /// The present `[field, y, x]` frames.
+    /// The present `[field, y, x]` frames of a flow of one variable.
     pub fn fields(&mut self) -> Result<Array3<T>> {
-        let fields: Vec<Array2<T>> = self
+        self.discretisation.require_channels(1)?;
+        Ok(self.states()?.index_axis_move(Axis(1), 0))
+    }
+
+    /// The present `[field, channel, y, x]` frames.
+    pub fn states(&mut self) -> Result<Array4<T>> {
+        let fields: Vec<Array3<T>> = self
             .engine
             .map_fields(|_, field| Ok::<_, PdeError>(field))?;
         let views: Vec<_> = fields.iter().map(|field| field.view()).collect();

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use whorls_spectral::Grid;
 
-use crate::{Burgers, Discretisation, Kraichnan, Qg, Result, System};
+use crate::{Burgers, Discretisation, Kraichnan, Qg, Result, Sqg, Stochastic, System};
 
 /// The choice of a built-in flow, with its settings. Each kind converts into it, by value or by
 /// reference, and it converts into a [`System`].
@@ -16,6 +16,10 @@ pub enum FlowConfig {
     Burgers(Burgers),
     /// Steadily forced turbulence on a β-plane.
     Qg(Qg),
+    /// Two-dimensional turbulence under white forcing of eight waves.
+    Stochastic(Stochastic),
+    /// Surface quasi-geostrophic turbulence, on two surfaces.
+    Sqg(Sqg),
 }
 
 /// A floating-point format.
@@ -36,12 +40,19 @@ impl FlowConfig {
         Ok(Discretisation::of(&*Box::<dyn System>::from(self))?.frame_grid)
     }
 
+    /// The number of variables in a frame. Fails likewise.
+    pub fn channels(&self) -> Result<usize> {
+        Ok(Discretisation::of(&*Box::<dyn System>::from(self))?.channels)
+    }
+
     /// The time steps between two frames.
     pub fn steps_per_frame(&self) -> usize {
         match self {
             Self::Kraichnan(flow) => flow.steps_per_frame,
             Self::Burgers(flow) => flow.steps_per_frame,
             Self::Qg(flow) => flow.steps_per_frame,
+            Self::Stochastic(flow) => flow.steps_per_frame,
+            Self::Sqg(flow) => flow.steps_per_frame,
         }
     }
 }
@@ -80,5 +91,5 @@ macro_rules! convert_references {
     )*};
 }
 
-convert!(Kraichnan, Burgers, Qg);
-convert_references!(Kraichnan, Burgers, Qg, FlowConfig);
+convert!(Kraichnan, Burgers, Qg, Stochastic, Sqg);
+convert_references!(Kraichnan, Burgers, Qg, Stochastic, Sqg, FlowConfig);

@@ -1,9 +1,10 @@
-use ndarray::{Array2, ArrayView3, Axis};
+use ndarray::{Array3, ArrayView3, ArrayView4, Axis};
 use rayon::prelude::*;
 use whorls_spectral::{Complex, Device, Real};
 
 use crate::{
-    Discretisation, PdeError, Result, System, cpu::CpuStates, forcing::Process, frames::Frames,
+    Discretisation, PdeError, Result, Scheme, System, cpu::CpuStates, forcing::Process,
+    frames::Frames,
 };
 
 /// The states of several trajectories, held on a device that can advance them.
@@ -54,7 +55,10 @@ impl<T: Real> Engine<T> {
         Ok(Self {
             states: match device {
                 Device::Cpu => Box::new(CpuStates::new(system, discretisation, states, threads)?),
-                Device::Cuda if !discretisation.flow::<T>(system)?.is_vorticity_advection() => {
+                Device::Cuda
+                    if discretisation.scheme == Scheme::Split
+                        || !discretisation.flow::<T>(system)?.is_vorticity_advection() =>
+                {
                     return Err(PdeError::CpuOnly);
                 }
                 #[cfg(feature = "cuda")]
@@ -90,8 +94,8 @@ impl<T: Real> Engine<T> {
         Ok(())
     }
 
-    /// Starts again at time 0 from `[trajectory, y, x]` frames, one for each trajectory.
-    pub fn restart(&mut self, frames: ArrayView3<T>) -> Result<()> {
+    /// Starts again at time 0 from `[trajectory, channel, y, x]` frames, one for each trajectory.
+    pub fn restart(&mut self, frames: ArrayView4<T>) -> Result<()> {
         let count = frames.len_of(Axis(0));
         let share = count.div_ceil(self.transforms.len());
         let shares = self.transforms.par_iter_mut().enumerate();
@@ -111,10 +115,10 @@ impl<T: Real> Engine<T> {
         Ok(())
     }
 
-    /// Passes each trajectory's index and `[y, x]` frame to `visit`, in parallel, and returns its results in order.
+    /// Passes each trajectory's index and `[channel, y, x]` frame to `visit`, in parallel, and returns its results in order.
     pub fn map_fields<U: Real, R: Send, E: From<PdeError> + Send>(
         &mut self,
-        visit: impl Fn(usize, Array2<U>) -> Result<R, E> + Sync,
+        visit: impl Fn(usize, Array3<U>) -> Result<R, E> + Sync,
     ) -> Result<Vec<R>, E> {
         let states = self.states.read()?;
         let share = (states.len() / self.state_len).div_ceil(self.transforms.len());
@@ -139,6 +143,6 @@ impl<T: Real> Engine<T> {
     }
 }
 
-fn is_finite<T: Real>(field: ndarray::ArrayView2<T>) -> bool {
+fn is_finite<T: Real>(field: ArrayView3<T>) -> bool {
     field.fold(true, |finite, x| finite & x.is_finite())
 }

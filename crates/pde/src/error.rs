@@ -37,6 +37,16 @@ pub enum PdeError {
     /// No quasi-geostrophic case has this name.
     #[error("there is no case {0:?}; choose eddy-1e4, eddy-1e3, jet-1e4 or jet-1e3")]
     UnknownCase(String),
+    /// Frames of one number of channels were given to a flow of another, or asked of it.
+    #[error(
+        "the flow has {expected} channels, and not {found}; for several, use `simulate_channels`, `Forecaster::advance` or `Batch::from_states`"
+    )]
+    Channels {
+        /// The channels of the frames.
+        found: usize,
+        /// Those of the flow.
+        expected: usize,
+    },
     /// A field to be advanced holds NaN or infinity.
     #[error("field {0} holds a value that is not finite; pass finite fields")]
     NotFinite(usize),
@@ -58,8 +68,10 @@ pub enum PdeError {
     /// The GPU was asked of a build that cannot use it.
     #[error("this build has no CUDA support; rebuild with `--features cuda` or use the cpu device")]
     CudaNotBuilt,
-    /// The GPU was asked to solve another equation than that of the vorticity.
-    #[error("only the vorticity equation has a GPU solver; use the cpu device")]
+    /// The GPU was asked to solve another equation than that of the vorticity, or to split its steps.
+    #[error(
+        "only the vorticity equation, in steps that are not split, has a GPU solver; use the cpu device"
+    )]
     CpuOnly,
     /// Double precision was asked of a system that lacks it.
     #[error(

@@ -9,7 +9,7 @@ pub trait Flow<T: Real> {
     /// The modes of the state `û`.
     fn band(&self) -> Band;
 
-    /// The entry of `L` for `mode`.
+    /// The entry of `L` for `mode`, which all channels share. What sets them apart belongs to `N`.
     fn symbol(&self, mode: Mode) -> Complex<f64>;
 
     /// Overwrites `out` with the dealiased `N(û)`. Both slices have [`Band::state_len`] values.

@@ -48,7 +48,7 @@ pub struct Ring {
 }
 
 impl Ring {
-    /// `forcing` on the modes of `band`, renewed at steps of `dt`.
+    /// `forcing` on the first channel of `band`, renewed at steps of `dt`.
     pub fn new(forcing: &Forcing, band: Band, dt: f64) -> Result<Self> {
         let Forcing {
             min_wavenumber: min,
@@ -60,6 +60,7 @@ impl Ring {
         require_not_negative("forcing.rms", rms)?;
         require_positive("forcing.correlation_time", correlation_time)?;
         let drawn: Vec<_> = band
+            .with_channels(1)
             .modes()
             .filter(|mode| (mode.mx > 0 || mode.my > 0) && (min..=max).contains(&mode.norm()))
             .collect();

@@ -1,7 +1,8 @@
 //! Pseudo-spectral solvers for turbulent flows.
 //!
-//! [`Kraichnan`], [`Burgers`] and [`Qg`] describe the flows, and a [`FlowConfig`] is any of them.
-//! [`simulate`] streams a flow's trajectories and [`simulate_array`] collects them. [`Solver`] and
+//! [`Kraichnan`], [`Burgers`], [`Qg`], [`Stochastic`] and [`Sqg`] describe the flows, and a
+//! [`FlowConfig`] is any of them. [`simulate`] streams a flow's trajectories, [`simulate_array`]
+//! collects them, and [`simulate_channels`] streams those of several variables. [`Solver`] and
 //! [`Batch`] advance given frames without the random forcing, as a forecast does.
 //!
 //! Underneath, a [`Flow`] is a linear symbol plus a nonlinear term on a dealiased [`Band`] of
@@ -35,10 +36,13 @@ mod flow;
 mod forcing;
 mod frames;
 mod kraichnan;
+mod products;
 mod qg;
 mod rk4;
 mod simulate;
 mod solver;
+mod sqg;
+mod stochastic;
 mod system;
 mod velocity;
 mod vorticity;
@@ -53,8 +57,10 @@ pub use forcing::{Forcing, Ring};
 pub use kraichnan::Kraichnan;
 pub use qg::{Qg, QgCase};
 pub use rk4::{Rk4, Scheme, Unstable};
-pub use simulate::{Run, simulate, simulate_array, simulate_part};
+pub use simulate::{Run, simulate, simulate_array, simulate_channels, simulate_part};
 pub use solver::Solver;
+pub use sqg::Sqg;
+pub use stochastic::Stochastic;
 pub use system::{BoxedFlow, Discretisation, System};
 pub use velocity::Velocity;
 pub use vorticity::Vorticity;

@@ -23,6 +23,9 @@ pub enum Scheme {
     Classical,
     /// Exactly, by stepping `exp(−Lt) û`, so that only the advection limits the step.
     IntegratingFactor,
+    /// Apart, by multiplying by `exp(Lh)` after each step of the rest. That is of first order in
+    /// `L`, and is how some models apply their hyperdiffusion.
+    Split,
 }
 
 impl Scheme {
@@ -30,7 +33,7 @@ impl Scheme {
     pub(crate) fn stiffness(self, symbol: &[Complex<f64>]) -> f64 {
         match self {
             Self::Classical => symbol.iter().map(|entry| entry.norm()).fold(0.0, f64::max),
-            Self::IntegratingFactor => 0.0,
+            Self::IntegratingFactor | Self::Split => 0.0,
         }
     }
 }
@@ -41,7 +44,7 @@ pub struct Rk4<T, F> {
     scheme: Scheme,
     symbol: Vec<Complex<f64>>,
     stiffness: f64,
-    /// `L`, or with an integrating factor `exp(Lh/2) − 1`, which keeps the digits of a weak drag.
+    /// `L`, or in the other schemes `exp(Lh/2) − 1`, which keeps the digits of a weak drag.
     linear: Vec<Complex<T>>,
     /// The `h` of that factor.
     factor_step: Option<T>,
@@ -59,7 +62,7 @@ impl<T: Real, F: Flow<T>> Rk4<T, F> {
         Self::with_scheme(flow, Scheme::Classical)
     }
 
-    /// Either scheme.
+    /// Any scheme.
     pub fn with_scheme(flow: F, scheme: Scheme) -> Self {
         let band = flow.band();
         let symbol: Vec<_> = band.modes().map(|mode| flow.symbol(mode)).collect();
@@ -103,13 +106,19 @@ impl<T: Real, F: Flow<T>> Rk4<T, F> {
                 break;
             }
             let h = remaining / substeps;
+            // Adding −0 changes no number, so the compiler drops the addition.
+            let nothing = |_, _| Complex::new(T::neg_zero(), T::neg_zero());
+            let carry = |e: Complex<T>, z: Complex<T>| z + e * z;
             match self.scheme {
                 Scheme::Classical => self.substep(state, forcing, h, |l, u| l * u, |_, z| z),
                 Scheme::IntegratingFactor => {
                     self.set_factor(T::of(h));
-                    // Adding −0 changes no number, so the compiler drops the addition.
-                    let nothing = Complex::new(T::neg_zero(), T::neg_zero());
-                    self.substep(state, forcing, h, |_, _| nothing, |e, z| z + e * z);
+                    self.substep(state, forcing, h, nothing, carry);
+                }
+                Scheme::Split => {
+                    self.set_factor(T::of(h));
+                    self.substep(state, forcing, h, nothing, |_, z| z);
+                    self.stage(state, &[], |[u, ..], e, _| *u = carry(e, carry(e, *u)));
                 }
             }
             if substeps <= 1.0 {

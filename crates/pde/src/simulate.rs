@@ -1,6 +1,6 @@
 use std::{ops::Range, sync::Mutex};
 
-use ndarray::{Array4, ArrayView2, s};
+use ndarray::{Array4, ArrayView2, ArrayView3, Axis, s};
 use rayon::prelude::*;
 use whorls_spectral::{Complex, Device, Draw, Real, Seed};
 
@@ -28,7 +28,7 @@ pub struct Run {
     pub device: Device,
 }
 
-/// Simulates `flow` and calls `sink(trajectory, frame, field)` with each finite `[y, x]` frame.
+/// Simulates a `flow` of one variable, and calls `sink(trajectory, frame, field)` with each finite `[y, x]` frame.
 ///
 /// A trajectory's frames arrive in order, but trajectories run in parallel and interleave. Memory
 /// does not grow with the size of the run. An error, the sink's or the solver's, ends the run.
@@ -46,6 +46,20 @@ pub fn simulate_part<E: From<PdeError> + Send>(
     run: Run,
     part: Range<usize>,
     sink: impl Fn(usize, usize, ArrayView2<f32>) -> Result<(), E> + Sync,
+) -> Result<(), E> {
+    let system: Box<dyn System> = flow.into();
+    Discretisation::of(&*system)?.require_channels(1)?;
+    simulate_channels(system, run, part, |trajectory, frame, fields| {
+        sink(trajectory, frame, fields.index_axis_move(Axis(0), 0))
+    })
+}
+
+/// [`simulate_part`] for a flow of any number of variables, whose frames are `[channel, y, x]`.
+pub fn simulate_channels<E: From<PdeError> + Send>(
+    flow: impl Into<Box<dyn System>>,
+    run: Run,
+    part: Range<usize>,
+    sink: impl Fn(usize, usize, ArrayView3<f32>) -> Result<(), E> + Sync,
 ) -> Result<(), E> {
     let system = &*flow.into();
     let end = part.end.min(run.trajectories);
@@ -135,7 +149,7 @@ impl Simulation<'_> {
     fn together<T: Real, E: From<PdeError> + Send>(
         &self,
         trajectories: Range<usize>,
-        sink: &(impl Fn(usize, usize, ArrayView2<f32>) -> Result<(), E> + Sync),
+        sink: &(impl Fn(usize, usize, ArrayView3<f32>) -> Result<(), E> + Sync),
     ) -> Result<(), E> {
         let Self {
             system,

@@ -4,14 +4,14 @@ use std::{
     ops::Range,
 };
 
-use ndarray::{Array2, Array3, ArrayView2, ArrayView3, Axis};
+use ndarray::{Array2, Array4, ArrayView2, ArrayView4, Axis};
 use whorls_core::{Error, Forecaster, States, Time};
 use whorls_spectral::{Device, Grid, Real};
 
 use crate::{Batch, Discretisation, Result, System};
 
 /// Forecasts with the true equation, less its random forcing. As a [`Forecaster`] it advances all
-/// members in one [`Batch`].
+/// members in one [`Batch`], with all their channels. Its own methods are for flows of one variable.
 ///
 /// Fields go in and come out as [`simulate`](crate::simulate) writes them. If a flow's frames are
 /// filtered or restricted, the solver undoes the filter and lifts them to its own grid. Modes
@@ -41,13 +41,18 @@ impl<T: Real> Solver<T> {
         };
         // A flow or a device that cannot run is refused now, and not at the first forecast.
         let [ny, nx] = solver.frame_grid().shape();
-        solver.start(Array3::zeros((1, ny, nx)).view())?;
+        solver.start(Array4::zeros((1, solver.channels(), ny, nx)).view())?;
         Ok(solver)
     }
 
     /// The grid of the frames.
     pub fn frame_grid(&self) -> Grid {
         self.discretisation.frame_grid
+    }
+
+    /// The number of variables in a frame.
+    pub fn channels(&self) -> usize {
+        self.discretisation.channels
     }
 
     /// The `[y, x]` frame after `frame`.
@@ -58,7 +63,7 @@ impl<T: Real> Solver<T> {
     /// The `count` frames after `frame`. The modes that frames lack carry over between them.
     pub fn rollout(&mut self, frame: ArrayView2<T>, count: usize) -> Result<Vec<Array2<T>>> {
         let steps = self.discretisation.steps_per_frame;
-        let batch = self.start(frame.insert_axis(Axis(0)))?;
+        let batch = self.start(frame.insert_axis(Axis(0)).insert_axis(Axis(0)))?;
         let next = |_| {
             batch.advance(steps)?;
             Ok(batch.fields()?.index_axis_move(Axis(0), 0))
@@ -66,13 +71,13 @@ impl<T: Real> Solver<T> {
         (0..count).map(next).collect()
     }
 
-    /// The batch that holds `fields`, `[field, y, x]`.
-    fn start(&mut self, fields: ArrayView3<T>) -> Result<&mut Batch<T>> {
+    /// The batch that holds `fields`, `[field, channel, y, x]`.
+    fn start(&mut self, fields: ArrayView4<T>) -> Result<&mut Batch<T>> {
         Ok(match self.batches.entry(fields.len_of(Axis(0))) {
             Entry::Vacant(entry) => entry.insert(Batch::of(&*self.system, fields, self.device)?),
             Entry::Occupied(entry) => {
                 let batch = entry.into_mut();
-                batch.restart(fields)?;
+                batch.restart_states(fields)?;
                 batch
             }
         })
@@ -85,16 +90,16 @@ impl Forecaster for Solver {
     }
 
     fn advance(&mut self, states: &mut States, span: Range<Time>) -> Result<(), Error> {
-        Error::check_channels(states.len_of(Axis(1)), 1)?;
+        Error::check_channels(states.len_of(Axis(1)), self.channels())?;
         if span.is_empty() {
             return Ok(());
         }
         let steps = self.discretisation.steps_per_frame;
-        let batch = self.start(states.index_axis(Axis(1), 0))?;
+        let batch = self.start(states.view())?;
         for _ in span {
             batch.advance(steps)?;
         }
-        *states = batch.fields()?.insert_axis(Axis(1));
+        *states = batch.states()?;
         Ok(())
     }
 }

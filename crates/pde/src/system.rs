@@ -57,6 +57,10 @@ pub struct Discretisation {
     pub grid: Grid,
     /// Those to which frames are restricted.
     pub frame_grid: Grid,
+    /// The number of variables.
+    pub channels: usize,
+    /// The value of a variable that is 1 in a frame.
+    pub frame_unit: f64,
     /// Whether frames are multiplied by `exp(−|k|²Δ²/6)`, with `Δ` their spacing.
     pub filtered: bool,
     /// How the linear part is stepped.
@@ -72,11 +76,13 @@ pub struct Discretisation {
 }
 
 impl Discretisation {
-    /// Unfiltered frames on `grid`, in single precision, with an integrating factor and no spin-up.
+    /// Unfiltered frames of one variable on `grid`, in single precision, with an integrating factor and no spin-up.
     pub fn new(grid: Grid, dt: f64, steps_per_frame: usize) -> Self {
         Self {
             grid,
             frame_grid: grid,
+            channels: 1,
+            frame_unit: 1.0,
             filtered: false,
             scheme: Scheme::IntegratingFactor,
             dt,
@@ -90,6 +96,13 @@ impl Discretisation {
     pub(crate) fn of(system: &dyn System) -> Result<Self> {
         let own = system.discretisation()?;
         require_positive("dt", own.dt)?;
+        require_positive("frame_unit", own.frame_unit)?;
+        require(
+            "channels",
+            own.channels as f64,
+            own.channels > 0,
+            "at least 1",
+        )?;
         let steps = own.steps_per_frame;
         require("steps_per_frame", steps as f64, steps > 0, "at least 1")?;
         for (side, frame) in own.grid.shape().into_iter().zip(own.frame_grid.shape()) {
@@ -105,7 +118,15 @@ impl Discretisation {
     }
 
     pub(crate) fn band(&self) -> Band {
-        Band::new(self.grid)
+        Band::new(self.grid).with_channels(self.channels)
+    }
+
+    /// Refuses frames with another number of channels than the flow's.
+    pub(crate) fn require_channels(&self, found: usize) -> Result<()> {
+        let expected = self.channels;
+        (found == expected)
+            .then_some(())
+            .ok_or(PdeError::Channels { found, expected })
     }
 
     /// Refuses a `part` of a system unless it `fits` the band of this grid.

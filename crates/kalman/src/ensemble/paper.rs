@@ -103,15 +103,17 @@ impl PaperAnalysis {
         })
     }
 
-    /// With the published settings, scaled to `flow`. The quasi-geostrophic regimes differ in their
-    /// deviation, so there they are scaled to that of the first observation.
+    /// With the published settings, scaled to `flow`. For flows that the paper does not have,
+    /// they are scaled to the deviation of the first observation.
     pub fn for_flow(flow: FlowConfig, observed: [usize; 2], sampling: Sampling) -> Result<Self> {
         let published = PaperSettings::default();
         let mut analysis = Self::new(flow.frame_grid()?, observed, published, sampling)?;
         match flow {
             FlowConfig::Kraichnan(_) => {}
             FlowConfig::Burgers(_) => analysis.settings = published.scaled(BURGERS_DEVIATION),
-            FlowConfig::Qg(_) => analysis.unscaled = Some(published),
+            FlowConfig::Qg(_) | FlowConfig::Stochastic(_) | FlowConfig::Sqg(_) => {
+                analysis.unscaled = Some(published)
+            }
         }
         Ok(analysis)
     }

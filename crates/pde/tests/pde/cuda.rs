@@ -176,3 +176,24 @@ fn a_side_past_shared_memory_is_refused() {
         .to_string();
     assert!(message.contains("65536"), "{message}");
 }
+
+#[test]
+fn white_forcing_drives_both_devices_alike() {
+    let flow = whorls_pde::Stochastic {
+        grid: grid(48, 48),
+        frame_shape: [32, 32],
+        spin_up_steps: 0,
+        ..Default::default()
+    };
+    let [cpu, gpu] = [Device::Cpu, Device::Cuda].map(|device| {
+        simulate_array(
+            flow,
+            Run {
+                device,
+                ..run(2, 2)
+            },
+        )
+        .unwrap()
+    });
+    assert!(relative_error(&gpu, &cpu) < 1e-5);
+}

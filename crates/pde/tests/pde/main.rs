@@ -1,5 +1,6 @@
 //! The solvers against exact solutions, budgets and a plain implementation.
 
+mod benchmarks;
 mod burgers;
 #[cfg(feature = "cuda")]
 mod cuda;

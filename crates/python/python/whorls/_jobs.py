@@ -22,9 +22,10 @@ if TYPE_CHECKING:
 def simulate(
     flow: str, *, out: FilePath | None = None, **options: Unpack[_options.Simulate]
 ) -> Any:
-    """Simulate ``"kraichnan"``, ``"burgers"`` or ``"qg"``.
+    """Simulate ``"kraichnan"``, ``"burgers"``, ``"qg"``, ``"stochastic"`` or ``"sqg"``.
 
     Returns a NumPy array ``[trajectory, time, y, x]``, or the path ``out`` if that is given.
+    ``"sqg"`` has two channels after the time.
     """
     with Arguments() as arguments:
         fields = arguments.output("fields", out)

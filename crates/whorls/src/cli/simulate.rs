@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::io::Description;
-use crate::pde::{Burgers, FlowConfig, Kraichnan, Qg, QgCase, Run};
+use crate::pde::{Burgers, FlowConfig, Kraichnan, Qg, QgCase, Run, Sqg, Stochastic};
 use crate::{Device, Grid, Ranks, Seed, files};
 
 use super::Context;
@@ -25,16 +25,16 @@ pub struct Args {
     /// With a trajectory's index, this fixes its start and its forcing
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// Points of the simulation on a side of length 2π, or NYxNX [default: 256; burgers 2048]
+    /// Points of the simulation on a side, or NYxNX [default: 256; burgers 2048; stochastic 192; sqg 64]
     #[arg(long)]
     grid: Option<GridSize>,
-    /// The viscosity [default: 0.001; burgers 0.005; qg the case's]
+    /// The viscosity [default: 0.001; burgers 0.005; qg the case's; sqg has none]
     #[arg(long)]
     viscosity: Option<f64>,
     /// Where to compute: cpu or cuda
     #[arg(long, default_value_t)]
     device: Device,
-    /// The .npy or .nc file to write, [trajectory, time, y, x]
+    /// The .npy or .nc file to write, [trajectory, time, y, x]; sqg has two channels after the time
     #[arg(long)]
     out: PathBuf,
 }
@@ -47,6 +47,10 @@ enum Flow {
     Burgers,
     /// The vorticity of quasi-geostrophic flow, in filtered frames of 64×64 points 0.512 apart
     Qg,
+    /// The vorticity of FlowDAS's Navier-Stokes flow over 3.068, in frames of 128×128 points 0.5 apart
+    Stochastic,
+    /// The temperatures in kelvin of surface quasi-geostrophic flow at the ground and the lid, 3 hours apart
+    Sqg,
 }
 
 impl Args {
@@ -80,6 +84,19 @@ impl Args {
                 flow.viscosity = self.viscosity.unwrap_or(flow.viscosity);
                 (flow.into(), 95)
             }
+            Flow::Stochastic => {
+                let mut flow = Stochastic::default();
+                flow.grid = grid(flow.grid)?;
+                flow.frame_shape = [0, 1].map(|i| flow.frame_shape[i].min(flow.grid.shape()[i]));
+                flow.viscosity = self.viscosity.unwrap_or(flow.viscosity);
+                (flow.into(), 200)
+            }
+            Flow::Sqg if self.viscosity.is_some() => {
+                return Err(
+                    "the sqg flow has hyperdiffusion instead; leave out --viscosity".into(),
+                );
+            }
+            Flow::Sqg => (Sqg::on(grid(Sqg::default().grid)?.shape())?.into(), 200),
         })
     }
 }

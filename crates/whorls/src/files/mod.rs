@@ -18,7 +18,6 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::time::Duration;
 
-use ndarray::Axis;
 use rayon::prelude::*;
 
 pub use self::assimilate::{Destination, assimilate, assimilate_counting};
@@ -76,7 +75,8 @@ pub(crate) fn check_no_members(observations: &FieldReader) -> Result<()> {
     })
 }
 
-/// Simulates `flow` into `out`, shaped `[trajectory, time, y, x]`.
+/// Simulates `flow` into `out`, shaped `[trajectory, time, y, x]`, with channels after the time if
+/// it has several.
 pub fn simulate<V: Verdict>(
     flow: impl Into<FlowConfig>,
     run: Run,
@@ -101,7 +101,7 @@ pub fn simulate_among<V: Verdict>(
         members: None,
         trajectories: Some(run.trajectories),
         frames: run.frames,
-        channels: None,
+        channels: Some(flow.channels()?).filter(|&count| count > 1),
         ny,
         nx,
     };
@@ -114,13 +114,13 @@ pub fn simulate_among<V: Verdict>(
     };
     let ((), writers) = write_together(ranks, create, tick, |write| {
         let own = ranks.share(run.trajectories);
-        crate::pde::simulate_part(flow, run, own, |trajectory, time, field| {
+        crate::pde::simulate_channels(flow, run, own, |trajectory, time, frame| {
             let slot = Slot {
                 file: 0,
                 index: FrameIndex::new(trajectory, time),
                 unfit: false,
             };
-            write(slot, field.insert_axis(Axis(0)))
+            write(slot, frame)
         })
     })?;
     Ok(writers.into_iter().try_for_each(FieldWriter::finish)?)
