@@ -25,12 +25,16 @@ pub enum Cause {
     Offset(f64),
     /// They change against the forecast.
     Reversed,
+    /// They would fit the climatology better with an axis flipped, or with both swapped.
+    Mirrored,
     /// They change this many times as much as the forecast does.
     TimeStep(f64),
     /// They follow the forecast, but with more scatter than in training.
     Noise,
     /// They change in a way that has little to do with the forecast.
     Unrelated,
+    /// Some or all of them stay exactly as they were.
+    Stuck,
     /// They have larger gaps than the model was trained for.
     Gaps,
     /// One frame does not continue from the one before.
@@ -56,15 +60,21 @@ impl fmt::Display for Cause {
             Self::Reversed => f.write_str(
                 "the flow moves against the forecast, so the y and x axes are probably swapped (transposed); a flipped axis, another sign or reversed time does the same",
             ),
+            Self::Mirrored => f.write_str(
+                "the observations would fit the training data's mean map better with an axis flipped, or with y and x swapped (transposed)",
+            ),
             Self::TimeStep(ratio) => write!(
                 f,
-                "the flow changes {ratio:.1} times as much in a frame as the forecast, so the time step, or else the operator, is probably not that of the training data"
+                "the flow changes {ratio:.1} times as much in a frame as the forecast, so frames are probably repeated or skipped, or the time step or the operator is not that of the training data"
             ),
             Self::Noise => f.write_str(
-                "the observations scatter about the forecast more than in training, so they probably have unexpected noise or another operator; train for their noise, operator and gaps",
+                "the observations scatter more than in training, so they probably have unexpected noise, another operator, swapped or flipped axes, or gaps that are stored as numbers; train for their noise, operator and gaps",
             ),
             Self::Unrelated => f.write_str(
                 "the forecast does not predict the observations; check for swapped (transposed) axes, the order of the frames, the time step and noise, and that this is the flow of the training data",
+            ),
+            Self::Stuck => f.write_str(
+                "values stay exactly the same from frame to frame; look for repeated frames, a stuck sensor, or gaps that are stored as numbers and not as NaN",
             ),
             Self::Gaps => f.write_str(
                 "the observations have larger gaps than in training; train for their gaps",

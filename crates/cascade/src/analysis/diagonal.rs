@@ -4,6 +4,7 @@ use ndarray::{Array2, Array3, ArrayView2, Axis};
 use whorls_core::{Error, Footprints, Observations, Result};
 use whorls_spectral::{Filter, Grid, Mode, Resampler};
 
+use super::noise::{NoiseEstimator, NoiseState};
 use crate::{Model, Scales};
 
 /// Conjugate-gradient steps that fill the gaps. The first ones smooth the edges, which is what
@@ -28,7 +29,21 @@ struct Channel {
     /// `P h* / (Σ |h|² P + R)`, with the data's spectrum as `P` and the sum over a mode's aliases: the
     /// gain of a filter that knows nothing yet. It is one for exact observations.
     gain: Filter<f32>,
+    /// `S⁻¹` on the observed modes, where `S` is what a forecast adds in one frame, with the noise.
+    whitener: Filter<f32>,
+    /// Present if the observations should be exact.
+    noise: Option<NoiseEstimator>,
     deviation: f32,
+}
+
+/// What a [`DiagonalGain`] makes of the innovations of a frame.
+pub(crate) struct DiagonalSolution {
+    /// `K d` on the coarse grid.
+    pub increment: Array3<f32>,
+    /// `d` with its gaps filled, in deviations of the data.
+    pub filled: Array3<f32>,
+    /// `dᵀ S⁻¹ d` for each value.
+    pub chi_square: f64,
 }
 
 /// `mode`, and the nearest ones that `coarse` cannot tell from it.
@@ -67,6 +82,12 @@ impl DiagonalGain {
                     response(mode).conj() * f64::from(coarse.resolves(mode))
                         / (total / prior(mode)).max(LEAST_RESPONSE)
                 }),
+                whitener: Filter::new(coarse, |mode| {
+                    let added = response(mode).norm_sqr().max(LEAST_RESPONSE)
+                        * scales.least_innovation(mode);
+                    f64::from(coarse.resolves(mode)) / ((added + noise) * coarse.points() as f64)
+                }),
+                noise: (model.imposes_observations()).then(|| NoiseEstimator::new(coarse, scales)),
                 deviation: scales.deviation as f32,
             }
         };
@@ -110,21 +131,74 @@ impl DiagonalGain {
         Ok(frame)
     }
 
-    /// `K d` on the coarse grid, for `innovations` with NaN in their gaps.
-    pub fn increment(&mut self, innovations: &Array3<f32>) -> Result<Array3<f32>> {
-        let mut increment = Array3::zeros(innovations.dim());
-        for ((mut out, d), channel) in increment
-            .outer_iter_mut()
-            .zip(innovations.outer_iter())
-            .zip(&mut self.channels)
-        {
+    /// The analysis of `innovations` with NaN in their gaps. Those of a forecast get the gain for any
+    /// noise that has been found.
+    pub fn solve(
+        &mut self,
+        innovations: &Array3<f32>,
+        of_forecast: bool,
+    ) -> Result<DiagonalSolution> {
+        let mut solution = DiagonalSolution {
+            increment: Array3::zeros(innovations.dim()),
+            filled: Array3::zeros(innovations.dim()),
+            chi_square: 0.0,
+        };
+        let count = innovations.iter().filter(|d| !d.is_nan()).count().max(1);
+        for (index, channel) in self.channels.iter_mut().enumerate() {
+            let d = innovations.index_axis(Axis(0), index);
             let filled = channel.fill((&d / channel.deviation).view())?;
-            out.assign(&(channel.gain.apply(filled.view())? * channel.deviation));
+            solution
+                .filled
+                .index_axis_mut(Axis(0), index)
+                .assign(&filled);
+            let weighed = match channel.noise.as_ref().filter(|_| of_forecast) {
+                Some(noise) => noise.weigh(filled)?,
+                None => filled,
+            };
+            let whitened = channel.whitener.apply(weighed.view())?;
+            let terms = weighed.iter().zip(&whitened);
+            let sum: f64 = terms.map(|(&a, &b)| f64::from(a) * f64::from(b)).sum();
+            solution.chi_square += sum / count as f64;
+            let increment = channel.gain.apply(weighed.view())? * channel.deviation;
+            solution
+                .increment
+                .index_axis_mut(Axis(0), index)
+                .assign(&increment);
         }
-        Ok(increment)
+        Ok(solution)
     }
 
-    /// `background` plus an [`increment`](Self::increment).
+    /// Learns of the noise from the `filled` innovations of a forecast, or notes that a frame has none.
+    pub fn learn(&mut self, filled: Option<&Array3<f32>>) -> Result<()> {
+        self.estimators()
+            .enumerate()
+            .try_for_each(|(index, noise)| {
+                noise.learn(filled.map(|filled| filled.index_axis(Axis(0), index)))
+            })
+    }
+
+    /// Whether observations that should be exact have shown noise.
+    pub fn has_found_noise(&self) -> bool {
+        let mut estimators = self.channels.iter().flat_map(|channel| &channel.noise);
+        estimators.any(|noise| noise.variance().is_some())
+    }
+
+    pub fn save(&self) -> Vec<NoiseState> {
+        let estimators = self.channels.iter().flat_map(|channel| &channel.noise);
+        estimators.map(|noise| noise.state.clone()).collect()
+    }
+
+    pub fn restore(&mut self, states: &[NoiseState]) -> Result<()> {
+        (self.estimators().zip(states)).try_for_each(|(noise, state)| noise.restore(state))
+    }
+
+    fn estimators(&mut self) -> impl Iterator<Item = &mut NoiseEstimator> {
+        self.channels
+            .iter_mut()
+            .flat_map(|channel| &mut channel.noise)
+    }
+
+    /// `background` plus an [increment](DiagonalSolution::increment).
     pub fn add(
         &mut self,
         mut background: Array3<f32>,

@@ -47,10 +47,15 @@ pub(crate) struct LinearUpdate {
     pub climatology: Array3<f32>,
     /// `x̃`: the forecast, or else the climatology.
     pub background: Array3<f32>,
-    /// Whether a forecast was given, and could not be used.
-    pub forecast_failed: bool,
-    /// `y − H x̃` of each of the observations.
+    /// Whether that is a forecast.
+    pub is_forecast: bool,
+    /// `y − H x̃` and `y − H m` of each of the observations.
     pub innovations: Vec<Array2<f32>>,
+    pub anomalies: Vec<Array2<f32>>,
+    /// `dᵀ S⁻¹ d` for each value.
+    pub chi_square: f64,
+    /// Under a diagonal gain, `d` with its gaps filled.
+    filled: Option<Array3<f32>>,
     /// `x̄ − x̃`. That of a diagonal gain is on the grid of the observations.
     increment: Array3<f32>,
     /// From zero in the gaps to one, on the same grid.
@@ -126,49 +131,74 @@ impl LinearAnalysis {
                 .map(|each| each.innovation(background.view()));
             Ok(each.collect::<whorls_core::Result<_>>()?)
         };
-        let was_given = forecast.is_some();
+        let anomalies = match self.gain {
+            // Its climatology is flat, and its operators keep a mean.
+            Gain::Diagonal(_) if self.domain.is_torus() => (observations.iter())
+                .map(|each| &each.values - climatology[[each.instrument.channels.start, 0, 0]])
+                .collect(),
+            _ => innovations_of(&climatology)?,
+        };
         let mut forecast = forecast.filter(|forecast| self.guard.admits(forecast.view()));
         if let Some((forecast, retention)) = forecast.as_mut().zip(self.retention) {
             forecast.zip_mut_with(&climatology, |x, mean| *x = mean + retention * (*x - mean));
         }
-        let mut innovations = innovations_of(forecast.as_ref().unwrap_or(&climatology))?;
-        if forecast.is_some() && matches!(self.gain, Gain::Interpolated { .. }) {
-            let without = innovations_of(&climatology)?;
-            if is_unrelated(&innovations, &without) {
-                (forecast, innovations) = (None, without);
-            }
+        let mut innovations = forecast
+            .as_ref()
+            .map_or(Ok(anomalies.clone()), innovations_of)?;
+        if matches!(self.gain, Gain::Interpolated { .. }) && is_unrelated(&innovations, &anomalies)
+        {
+            (forecast, innovations) = (None, anomalies.clone());
         }
 
-        let (increment, seen) = match (&mut self.gain, &forecast) {
-            (Gain::Diagonal(gain), _) => {
+        let (increment, chi_square, filled, seen) = match &mut self.gain {
+            Gain::Diagonal(gain) => {
                 let arranged = gain.arrange(observations, &innovations)?;
+                let solution = gain.solve(&arranged, forecast.is_some())?;
+                let seen = arranged.mapv(|d| f32::from(!d.is_nan()));
                 (
-                    gain.increment(&arranged)?,
-                    arranged.mapv(|d| f32::from(!d.is_nan())),
+                    solution.increment,
+                    solution.chi_square,
+                    Some(solution.filled),
+                    seen,
                 )
             }
-            (
-                Gain::Interpolated {
-                    cycled: Some(cycled),
-                    ..
-                },
-                Some(forecast),
-            ) => {
-                cycled.observe(forecast.view(), time, observations)?;
-                (cycled.increment()?, self.coverage.now.clone())
-            }
-            (Gain::Interpolated { climatological, .. }, _) => {
-                (climatological.increment()?, self.coverage.now.clone())
+            Gain::Interpolated {
+                climatological,
+                cycled,
+            } => {
+                let solution = match cycled.as_mut().zip(forecast.as_ref()) {
+                    Some((cycled, forecast)) => {
+                        cycled.observe(forecast.view(), time, observations)?;
+                        cycled.solve()?
+                    }
+                    None => climatological.solve()?,
+                };
+                let seen = self.coverage.now.mapv(|seen| seen.min(1.0));
+                (solution.increment, solution.chi_square, None, seen)
             }
         };
         Ok(LinearUpdate {
-            forecast_failed: was_given && forecast.is_none(),
+            is_forecast: forecast.is_some(),
             background: forecast.unwrap_or_else(|| climatology.clone()),
-            seen: seen.mapv_into(|seen| seen.min(1.0)),
             climatology,
             innovations,
+            anomalies,
+            chi_square,
+            filled,
             increment,
+            seen,
         })
+    }
+
+    /// Learns from the filter's own `update` of a frame whether its observations have unexpected noise,
+    /// and says if they have.
+    pub fn find_noise(&mut self, update: &LinearUpdate) -> Result<bool> {
+        let Gain::Diagonal(gain) = &mut self.gain else {
+            return Ok(false);
+        };
+        let is_telling = update.is_forecast && update.seen.iter().any(|&seen| seen > 0.0);
+        gain.learn(update.filled.as_ref().filter(|_| is_telling))?;
+        Ok(gain.has_found_noise())
     }
 
     /// `x̄`.

@@ -95,7 +95,7 @@ impl LearnedAnalysis {
         let deviation = match &self.uncertainty {
             Uncertainty::Sampled { .. } => None,
             Uncertainty::Mapped { linear, whole, .. } => {
-                let errors = if latest.corrected || latest.continued {
+                let errors = if latest.corrected || latest.linear.is_forecast {
                     whole
                 } else {
                     linear
@@ -198,7 +198,7 @@ impl LearnedAnalysis {
         else {
             return Ok(Vec::new());
         };
-        let forecasts = members.as_ref().filter(|_| latest.continued);
+        let forecasts = members.as_ref().filter(|_| latest.linear.is_forecast);
         let colours = if forecasts.is_some() {
             forecast_error
         } else {

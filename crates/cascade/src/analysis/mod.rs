@@ -6,43 +6,50 @@ mod guard;
 mod linear;
 mod members;
 mod network;
+mod noise;
 mod saved;
 
 use std::ops::Range;
 
 use ndarray::{Array3, Axis};
 use whorls_core::{
-    Analysis, Error, Forecaster, Misfit, Observations, Sampling, States, Time, Update,
+    Analysis, Cause, Error, Forecaster, Misfit, Observations, Sampling, States, Time, Update,
 };
-use whorls_kalman::interpolation::Predictors;
+use whorls_kalman::interpolation::{FlowState, Predictors};
 use whorls_nn::Backend;
 
 pub(crate) use self::calibrated::Calibrated;
-pub(crate) use self::linear::LinearAnalysis;
-use self::linear::LinearUpdate;
+pub(crate) use self::linear::{LinearAnalysis, LinearUpdate};
 use self::members::Uncertainty;
 use self::network::Network;
-use crate::monitor::Monitor;
+pub(crate) use self::noise::NoiseState;
+use crate::monitor::{Evidence, Monitor};
 use crate::{BandNetworks, Model, OnMisfit, Result};
 
 /// The least part of a frame that a corrector which was trained without gaps is given.
-pub(crate) const LEAST_COVERAGE: f32 = 0.98;
+const LEAST_COVERAGE: f32 = 0.98;
+/// The frames that the running mean of the increments remembers.
+const INCREMENT_MEMORY: u64 = 6;
 
 /// A [`LinearAnalysis`], and a corrector if the model has one.
 pub(crate) struct LearnedAnalysis {
     pub linear: LinearAnalysis,
     pub network: Option<Network>,
-    pub monitor: Option<Monitor>,
+    pub monitor: Monitor,
     pub on_misfit: OnMisfit,
     uncertainty: Uncertainty,
     sampling: Sampling,
     /// Whether the observations are imposed, so that the corrector needs whole frames.
     imposes: bool,
+    /// Whether its learned parts were no better than the linear analysis.
+    is_untrained: bool,
     /// The cycles so far, and those since the filter last had to start again.
     cycles: u64,
     age: usize,
     /// The analysis before the forecast, if there is one.
     previous: Option<Array3<f32>>,
+    /// See [`FlowState::increments`]. It stays zero under a diagonal gain.
+    increments: Array3<f32>,
     /// What the latest update leaves for its estimate.
     pub latest: Option<Latest>,
 }
@@ -53,8 +60,8 @@ pub(crate) struct Latest {
     pub misfit: Option<Misfit>,
     /// Whether the corrector had a part in it.
     corrected: bool,
-    /// Whether its background was the forecast.
-    continued: bool,
+    /// Its mean, if the filter goes on from another.
+    fallback: Option<Array3<f32>>,
     /// The filter's age before it.
     age: usize,
     observations: Vec<Observations>,
@@ -68,19 +75,23 @@ impl LearnedAnalysis {
         backend: &Backend,
         sampling: Sampling,
     ) -> Result<Self> {
+        let assessment = model.assessment.as_ref();
         Ok(Self {
             linear: LinearAnalysis::new(model)?,
             network: model
                 .has_corrector()
                 .then(|| Network::new(model, networks, backend))
                 .transpose()?,
-            monitor: Monitor::new(model)?,
+            monitor: Monitor::new(assessment.and_then(|assessment| assessment.ranges.clone())),
+            is_untrained: model.config.interpolation.is_none()
+                && assessment.is_some_and(|assessment| !assessment.beats_linear()),
             on_misfit: OnMisfit::default(),
             uncertainty: Uncertainty::new(model)?,
             imposes: model.imposes_observations(),
             cycles: 0,
             age: 0,
             previous: None,
+            increments: Array3::zeros(model.embedding().shape()),
             latest: None,
             sampling,
         })
@@ -100,80 +111,148 @@ impl LearnedAnalysis {
         time: Time,
         observations: &[Observations],
     ) -> Result<Update> {
-        let is_forecast = self.previous.is_some() && self.linear.takes_forecasts();
-        let forecast = is_forecast.then(|| background.remove_axis(Axis(0)));
+        let has_forecast = self.previous.is_some() && self.linear.takes_forecasts();
+        let forecast = has_forecast.then(|| background.remove_axis(Axis(0)));
         self.linear.observe(time, observations)?;
         let mut linear = self.linear.analyse(forecast, time, observations)?;
         let innovations = linear.innovations.clone();
-
-        let misfit = self
-            .monitor
-            .as_mut()
-            .map(|monitor| monitor.judge(observations, &innovations));
-        let misfit = misfit.transpose()?.flatten();
-        let mut starts_again = linear.forecast_failed;
-        match (misfit.filter(|misfit| misfit.severe), self.on_misfit) {
-            (Some(Misfit { cause, .. }), OnMisfit::Fail) => {
-                let (trajectory, frame) = (self.sampling.first_trajectory, self.cycles);
-                return Err(Error::Misfit {
-                    trajectory,
-                    frame,
-                    cause,
-                }
-                .into());
-            }
-            (Some(_), OnMisfit::Linear) => {
-                linear = self.linear.analyse(None, time, observations)?;
-                starts_again = true;
-            }
-            _ => {}
-        }
-
         let suits = self.suits_corrector(observations);
-        let mut corrected = None;
-        if let Some(network) = &mut self.network {
-            let fields = self.linear.fields(&linear);
-            if starts_again {
-                network.forget()?;
-            } else if suits {
-                let mean = network.correct(&fields)?;
-                corrected = Some(
-                    self.linear
-                        .embedding
-                        .restore(&mean, linear.climatology.view())?,
-                );
-            } else {
-                network.pass(&fields)?;
-            }
+
+        let forecast_failed = has_forecast && !linear.is_forecast;
+        let misfit = self.diagnose(observations, &linear, forecast_failed, suits)?;
+        let unfit = misfit.filter(|misfit| misfit.severe && self.on_misfit == OnMisfit::Linear);
+        let falls_back = unfit.is_some();
+        // Otherwise the filter goes on by itself, so that its innovations show when it fits again.
+        let is_lost = |misfit: Misfit| {
+            matches!(
+                misfit.cause,
+                Cause::Jump | Cause::Units(_) | Cause::Offset(_)
+            )
+        };
+        let starts_again = forecast_failed || unfit.is_some_and(is_lost);
+        if forecast_failed || unfit.is_some_and(|misfit| misfit.cause == Cause::Jump) {
+            self.monitor.restart();
         }
+        let mut fallback = match falls_back && linear.is_forecast {
+            true => Some(self.linear.analyse(None, time, observations)?),
+            false => None,
+        };
+        if let Some(climatological) = fallback.take_if(|_| starts_again) {
+            linear = climatological;
+        }
+
+        let corrected = self.correct(&linear, starts_again, suits)?;
         let is_corrected = corrected.is_some();
         let states = match corrected {
             Some(states) => states,
             None => self.linear.analysis(&linear)?.insert_axis(Axis(0)),
         };
-
+        if let Uncertainty::Mapped { .. } = self.uncertainty {
+            let increment = self
+                .linear
+                .departure(states.index_axis(Axis(0), 0), linear.background.view());
+            let share = 1.0 / self.cycles.saturating_add(1).min(INCREMENT_MEMORY) as f32;
+            (self.increments).zip_mut_with(&increment, |mean, x| {
+                *mean += share * ((x * x).min(1e6) - *mean)
+            });
+        }
         self.latest = Some(Latest {
-            linear,
-            misfit,
-            corrected: is_corrected,
-            continued: is_forecast && !starts_again,
-            age: if starts_again { 0 } else { self.age },
+            corrected: is_corrected && !falls_back,
+            age: if starts_again || falls_back {
+                0
+            } else {
+                self.age
+            },
+            fallback: (fallback.as_ref().map(|update| self.linear.analysis(update))).transpose()?,
+            linear: fallback.unwrap_or(linear),
             observations: observations.to_vec(),
+            misfit,
             time,
         });
-        self.age = if starts_again || !suits {
-            0
-        } else {
-            self.age.saturating_add(1)
+        self.age = match starts_again || !suits {
+            true => 0,
+            false => self.age.saturating_add(1),
         };
-        if let Some(monitor) = self.monitor.as_mut().filter(|_| starts_again) {
-            monitor.restart();
-        }
         self.cycles = self.cycles.saturating_add(1);
         Ok(Update {
             states,
             innovations,
         })
+    }
+
+    /// Tests the `observations` against their `linear` update. A severe misfit is an error, if that
+    /// was asked for.
+    fn diagnose(
+        &mut self,
+        observations: &[Observations],
+        linear: &LinearUpdate,
+        forecast_failed: bool,
+        suits_corrector: bool,
+    ) -> Result<Option<Misfit>> {
+        let has_noise = self.linear.find_noise(linear)?;
+        // A filter that starts has forecast no change.
+        let before = self
+            .previous
+            .as_ref()
+            .filter(|_| linear.is_forecast)
+            .unwrap_or(&linear.background);
+        let before = self.linear.takes_forecasts().then(|| before.view());
+        let deviations = self.linear.embedding.deviations();
+        let mut evidence = Evidence {
+            has_noise,
+            forecast_failed,
+            ..Evidence::measure(observations, linear, before, deviations)?
+        };
+        evidence.symptoms.stuck = self.monitor.stuck(observations, linear);
+        if self.linear.takes_forecasts() && !linear.is_forecast {
+            // The χ² of the climatology is on another scale than that of the forecasts.
+            evidence.symptoms.scatter = self.monitor.state.chart.means.scatter;
+        }
+        let severe = self.monitor.judge(&evidence);
+        if let (Some(cause), OnMisfit::Fail) = (severe, self.on_misfit) {
+            let error = Error::Misfit {
+                trajectory: self.sampling.first_trajectory,
+                frame: self.cycles,
+                cause,
+            };
+            return Err(error.into());
+        }
+        let handicaps = [
+            (Cause::Gaps, !suits_corrector && evidence.count > 0),
+            (Cause::Noise, evidence.has_noise),
+            (Cause::Untrained, self.is_untrained),
+        ];
+        let mild = handicaps.into_iter().find(|&(_, applies)| applies);
+        let cause = severe.or(mild.map(|(cause, _)| cause));
+        Ok(cause.map(|cause| Misfit {
+            cause,
+            severe: severe.is_some(),
+        }))
+    }
+
+    /// The corrector's mean, unless the frame has to go without.
+    fn correct(
+        &mut self,
+        linear: &LinearUpdate,
+        starts_again: bool,
+        suits: bool,
+    ) -> Result<Option<States>> {
+        let Some(network) = &mut self.network else {
+            return Ok(None);
+        };
+        if starts_again {
+            network.forget()?;
+        } else if suits {
+            let mean = network.correct(&self.linear.fields(linear))?;
+            return Ok(Some(
+                self.linear
+                    .embedding
+                    .restore(&mean, linear.climatology.view())?,
+            ));
+        } else {
+            network.pass(&self.linear.fields(linear))?;
+        }
+        Ok(None)
     }
 
     /// What the size of the error of the latest analysis, `mean`, is predicted from.
@@ -184,12 +263,14 @@ impl LearnedAnalysis {
             mean.view(),
             self.previous.as_ref().unwrap_or(climatology).view(),
         );
-        Predictors::new(
-            &linear.domain,
-            &linear.coverage,
-            [anomaly.view(), change.view()],
-            latest.age,
-        )
+        let flow = FlowState {
+            anomaly: anomaly.view(),
+            change: change.view(),
+            increments: self.increments.view(),
+            chi_square: self.monitor.scatter(),
+            age: latest.age,
+        };
+        Predictors::new(&linear.domain, &linear.coverage, flow)
     }
 }
 

@@ -7,27 +7,22 @@ use whorls_nn::{Arrays, Backend, download, stored};
 use super::LearnedAnalysis;
 use super::linear::Gain;
 use crate::filter::{SavedScheme, Scheme};
-use crate::monitor::Statistics;
 use crate::{OnMisfit, Result};
-
-/// Stands for NaN in a file, which holds only finite values.
-const UNSEEN: f32 = f32::MAX;
 
 /// Overwrites `array` with the one called `name`, which must have its shape.
 fn load<D: Dimension>(array: &mut Array<f32, D>, arrays: &Arrays, name: &str) -> Result<()> {
     let saved = stored(arrays, name, array.shape())?;
-    array.zip_mut_with(saved, |x, &saved| {
-        *x = if saved == UNSEEN { f32::NAN } else { saved }
-    });
+    array.assign(saved);
     Ok(())
 }
 
 impl Scheme for LearnedAnalysis {
     fn estimate(&mut self, states: States) -> Result<Estimate<Ix3>> {
         let mean = states.remove_axis(Axis(0));
-        let Some(latest) = self.latest.take() else {
+        let Some(mut latest) = self.latest.take() else {
             return Ok(mean.into());
         };
+        let mean = latest.fallback.take().unwrap_or(mean);
         let estimate = self.describe(&latest, mean);
         self.latest = Some(latest);
         estimate
@@ -43,7 +38,8 @@ impl Scheme for LearnedAnalysis {
 
     fn save(&self, states: &States) -> Result<SavedScheme> {
         let mut saved = SavedScheme {
-            age: Some(self.age),
+            age: self.age,
+            monitor: self.monitor.state.clone(),
             ..SavedScheme::default()
         };
         let mut put = |name: &str, array| saved.arrays.insert(name.into(), array);
@@ -58,27 +54,16 @@ impl Scheme for LearnedAnalysis {
         {
             put("members", members.clone().into_dyn());
         }
-        if let Some(monitor) = &self.monitor {
-            put(
-                "00",
-                monitor
-                    .latest
-                    .mapv(|x| if x.is_nan() { UNSEEN } else { x })
-                    .into_dyn(),
-            );
+        match &self.linear.gain {
+            Gain::Diagonal(gain) => saved.noise = gain.save(),
+            Gain::Interpolated { climatological, .. } => {
+                let coverage = &self.linear.coverage;
+                put("coverage.now", coverage.now.clone().into_dyn());
+                put("coverage.earlier", coverage.earlier.clone().into_dyn());
+                put("increments", self.increments.clone().into_dyn());
+                saved.window = climatological.save();
+            }
         }
-        if let Gain::Interpolated { climatological, .. } = &self.linear.gain {
-            put("coverage.now", self.linear.coverage.now.clone().into_dyn());
-            put(
-                "coverage.earlier",
-                self.linear.coverage.earlier.clone().into_dyn(),
-            );
-            saved.window = climatological.save();
-        }
-        saved.statistics = self
-            .monitor
-            .as_ref()
-            .map_or_else(Statistics::default, |monitor| monitor.statistics.clone());
         Ok(saved)
     }
 
@@ -90,19 +75,18 @@ impl Scheme for LearnedAnalysis {
         backend: &Backend,
     ) -> Result<()> {
         let arrays = &saved.arrays;
-        (self.cycles, self.age) = (cycles, saved.age.unwrap_or(saved.statistics.age));
-        if let Some(monitor) = &mut self.monitor {
-            load(&mut monitor.latest, arrays, "00")?;
-            monitor.statistics = saved.statistics.clone();
-        }
-        if let Gain::Interpolated { climatological, .. } = &mut self.linear.gain {
-            load(&mut self.linear.coverage.now, arrays, "coverage.now")?;
-            load(
-                &mut self.linear.coverage.earlier,
-                arrays,
-                "coverage.earlier",
-            )?;
-            climatological.restore(&saved.window, &self.linear.domain)?;
+        self.cycles = cycles;
+        self.age = saved.age;
+        self.monitor.state = saved.monitor.clone();
+        match &mut self.linear.gain {
+            Gain::Diagonal(gain) => gain.restore(&saved.noise)?,
+            Gain::Interpolated { climatological, .. } => {
+                let coverage = &mut self.linear.coverage;
+                load(&mut coverage.now, arrays, "coverage.now")?;
+                load(&mut coverage.earlier, arrays, "coverage.earlier")?;
+                load(&mut self.increments, arrays, "increments")?;
+                climatological.restore(&saved.window, &self.linear.domain)?;
+            }
         }
         if let Some(network) = &mut self.network {
             network.memory = backend.upload(stored(arrays, "01", network.memory.dims())?.view())?;

@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use ndarray::Ix3;
+use serde::{Deserialize, Serialize};
 use whorls_core::{Analysis, Estimate, States};
 use whorls_kalman::interpolation::SavedWindow;
 use whorls_nn::{Arrays, Backend};
 
-use crate::analysis::LearnedAnalysis;
-use crate::monitor::Statistics;
+use crate::analysis::{LearnedAnalysis, NoiseState};
+use crate::monitor::MonitorState;
 use crate::{OnMisfit, Result};
 
 /// The analysis of a model.
@@ -38,13 +39,17 @@ pub(crate) trait Scheme: Analysis + Send {
 }
 
 /// The state of a [`Scheme`].
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct SavedScheme {
+    /// A file holds these as tensors.
+    #[serde(skip)]
     pub arrays: Arrays,
-    pub statistics: Statistics,
-    pub window: SavedWindow,
     /// The frames since the filter last started.
-    pub age: Option<usize>,
+    pub age: usize,
+    pub monitor: MonitorState,
+    pub noise: Vec<NoiseState>,
+    pub window: SavedWindow,
 }
 
 /// The members that are drawn together: a few at a time, which bounds the memory.

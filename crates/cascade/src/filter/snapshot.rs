@@ -5,18 +5,15 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use whorls_core::{Sampling, Time};
 use whorls_io::Archive;
-use whorls_kalman::interpolation::SavedWindow;
 use whorls_nn::format::{get, load, put, put_group, stamped, take_group};
 
 use super::{Cascade, SavedScheme};
-use crate::monitor::Statistics;
 use crate::{CascadeError, Result};
 
 /// All that a [`Cascade`] knows of one trajectory.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Snapshot {
     record: Record,
-    arrays: whorls_nn::Arrays,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -25,15 +22,12 @@ struct Record {
     model: u64,
     sampling: Sampling,
     frame: u64,
-    #[serde(rename = "signs")]
-    statistics: Statistics,
     /// That of the latest frame. Version 1 counted from the first.
     #[serde(default)]
     time: Option<Time>,
-    #[serde(default)]
-    age: Option<usize>,
-    #[serde(default)]
-    window: SavedWindow,
+    /// Version 1 has the age among the signs of its monitor, whose running means start afresh.
+    #[serde(alias = "signs")]
+    scheme: SavedScheme,
 }
 
 impl Snapshot {
@@ -76,7 +70,11 @@ impl Snapshot {
         let records: Vec<_> = snapshots.iter().map(|snapshot| &snapshot.record).collect();
         put(&mut archive, "trajectories", &records)?;
         for (index, snapshot) in snapshots.iter().enumerate() {
-            put_group(&mut archive, &index.to_string(), &snapshot.arrays);
+            put_group(
+                &mut archive,
+                &index.to_string(),
+                &snapshot.record.scheme.arrays,
+            );
         }
         Ok(archive)
     }
@@ -89,9 +87,9 @@ impl Snapshot {
                 records.len(),
                 1..=archive.tensors.len(),
             )?;
-            let snapshots = records.into_iter().enumerate().map(|(index, record)| Self {
-                record,
-                arrays: take_group(archive, &index.to_string()),
+            let snapshots = records.into_iter().enumerate().map(|(index, mut record)| {
+                record.scheme.arrays = take_group(archive, &index.to_string());
+                Self { record }
             });
             Ok(snapshots.collect())
         })?)
@@ -105,22 +103,14 @@ impl Cascade {
         let snapshot = |Self {
                             filter, sampling, ..
                         }: &Self| {
-            let SavedScheme {
-                arrays,
-                statistics,
-                window,
-                age,
-            } = filter.analysis.save(&filter.states)?;
             let record = Record {
                 model,
                 sampling: *sampling,
                 frame: filter.cycles,
                 time: filter.time,
-                statistics,
-                age,
-                window,
+                scheme: filter.analysis.save(&filter.states)?,
             };
-            Ok(Snapshot { record, arrays })
+            Ok(Snapshot { record })
         };
         let started = [self]
             .into_iter()
@@ -156,16 +146,13 @@ impl Cascade {
         } else if record.sampling != self.sampling {
             return refuse("is not that of these trajectories");
         }
-        let saved = SavedScheme {
-            arrays: snapshot.arrays.clone(),
-            statistics: record.statistics.clone(),
-            window: record.window.clone(),
-            age: record.age,
-        };
         let filter = &mut self.filter;
-        filter
-            .analysis
-            .restore(&saved, record.frame, &mut filter.states, &self.backend)?;
+        filter.analysis.restore(
+            &record.scheme,
+            record.frame,
+            &mut filter.states,
+            &self.backend,
+        )?;
         (filter.cycles, filter.time) = (record.frame, Some(snapshot.time()));
         Ok(())
     }

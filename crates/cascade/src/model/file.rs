@@ -11,6 +11,7 @@ use whorls_nn::format::{Loaded, get, put, put_group, take_group};
 use whorls_nn::{Arrays, FileError, ModelFile, NnError};
 
 use super::{BackgroundErrors, Statistics};
+use crate::monitor::StoredAssessment;
 use crate::{InterpolationConfig, Model, ModelConfig, Provenance, Result};
 
 /// The tensor of the static fields.
@@ -77,7 +78,8 @@ impl ModelFile for Model {
         let scales: Vec<_> = scales.collect::<std::result::Result<_, _>>()?;
         let assessment = has("assessment")
             .then(|| get(archive, "assessment"))
-            .transpose()?;
+            .transpose()?
+            .map(|stored: StoredAssessment| stored.migrate(&config, &scales));
         let provenance: Option<Provenance> = get(archive, "training")?;
         let georeference = match has("georeference") {
             true => get(archive, "georeference")?,

@@ -107,6 +107,10 @@ impl Model {
         (config.forecast, config.corrected) = (None, false);
         (statistics.forecast_errors, statistics.errors) = (None, None);
         model.weights.clear();
+        if let Some(assessment) = &mut model.assessment {
+            assessment.ranges = assessment.linear_ranges.clone();
+            assessment.relative_error = 1.0;
+        }
         Ok(model)
     }
 

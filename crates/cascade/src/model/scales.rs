@@ -27,12 +27,20 @@ pub struct Scales {
 }
 
 impl Scales {
+    /// The index of the shell of `mode`.
+    pub(crate) fn shell(mode: Mode) -> usize {
+        mode.norm().round() as usize
+    }
+
     /// The entry of a table by shell that belongs to `mode`.
     pub(crate) fn of(shells: &[f64], mode: Mode) -> f64 {
-        shells
-            .get(mode.norm().round() as usize)
-            .copied()
-            .unwrap_or(0.0)
+        shells.get(Self::shell(mode)).copied().unwrap_or(0.0)
+    }
+
+    /// The variance of the innovation of `mode`, after an exact analysis. No forecast is taken to be
+    /// better than a hundredth of the change, or than the rounding of half precision.
+    pub(crate) fn least_innovation(&self, mode: Mode) -> f64 {
+        Self::of(&self.forecast_error, mode) + 1e-4 * Self::of(&self.change, mode) + 1e-10
     }
 
     /// The variance on `grid` of a table by shell.
@@ -49,11 +57,6 @@ impl Scales {
             envelope[shell - 1] = envelope[shell - 1].max(envelope[shell]);
         }
         envelope
-    }
-
-    /// `value` in the networks' units.
-    pub(crate) fn standardize(&self, value: f32) -> f32 {
-        ((f64::from(value) - self.mean) / self.deviation) as f32
     }
 
     pub(crate) fn check(&self) -> Result<()> {

@@ -12,7 +12,7 @@ use whorls_core::{
 };
 
 use super::Covariance;
-use super::solve::solve;
+use super::solve::{Solution, solve};
 
 /// The most values of earlier frames that an analysis uses. Where each frame has that many, the
 /// earlier ones add little.
@@ -70,9 +70,9 @@ impl Interpolation {
         Ok(&self.window[self.window.len() - 1].1)
     }
 
-    /// `x̂ − x̃` at the latest time that was [observed](Self::observe), `[channel, y, x]`.
-    pub fn increment(&self) -> Result<Array3<f32>> {
-        Ok(solve(&self.covariance, &self.frames())?.increment)
+    /// The analysis of the latest time that was [observed](Self::observe).
+    pub fn solve(&self) -> Result<Solution> {
+        solve(&self.covariance, &self.frames())
     }
 
     /// The innovations at each time from the oldest to the latest.
@@ -151,7 +151,7 @@ impl Analysis for Interpolation {
         let innovations = self.observe(mean.view(), time, observations)?;
         Ok(Update {
             innovations: innovations.iter().map(|each| each.values.clone()).collect(),
-            states: background + self.increment()?,
+            states: background + self.solve()?.increment,
         })
     }
 }

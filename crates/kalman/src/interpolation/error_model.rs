@@ -20,8 +20,8 @@ use super::{Arrays, Moments, Sequence, Weights, take};
 const WIDTHS: [f64; 3] = [1.0, 3.0, 9.0];
 /// The part of the count of earlier observations that is left after a frame.
 const RETAINED: f32 = 0.8;
-/// The counts, now and of late; that of all channels; three measures of the flow; the age.
-const PREDICTORS: usize = 2 * WIDTHS.len() + 5;
+/// The counts, now and of late; that of all channels; the six of a [`FlowState`].
+const PREDICTORS: usize = 2 * WIDTHS.len() + 7;
 /// Rounds of fitting the slopes and the map in turn.
 const ROUNDS: usize = 8;
 
@@ -58,18 +58,33 @@ impl Coverage {
     }
 }
 
+/// What a filter has seen of the flow. Fields are `[channel, y, x]`, in units of the data's deviation.
+pub struct FlowState<'a> {
+    /// The analysis less the climatology. Its size and its gradient both count.
+    pub anomaly: ArrayView3<'a, f32>,
+    /// The analysis less the one before.
+    pub change: ArrayView3<'a, f32>,
+    /// A running mean of the square of the analysis less its background.
+    pub increments: ArrayView3<'a, f32>,
+    /// A running mean of the innovations' [χ²](super::Solution::chi_square).
+    pub chi_square: f64,
+    /// The frames since the filter started.
+    pub age: usize,
+}
+
 /// What the error of one analysis is predicted from, as `[channel, predictor, y, x]`.
 pub struct Predictors(Array4<f32>);
 
 impl Predictors {
-    /// From the `anomaly` of the analysis and its `change` since the one before, both in units of the
-    /// data's deviation, and the filter's `age` in frames.
-    pub fn new(
-        domain: &Domain,
-        coverage: &Coverage,
-        [anomaly, change]: [ArrayView3<f32>; 2],
-        age: usize,
-    ) -> Self {
+    /// From where the observations have been, and what they have shown.
+    pub fn new(domain: &Domain, coverage: &Coverage, flow: FlowState) -> Self {
+        let FlowState {
+            anomaly,
+            change,
+            increments,
+            chi_square,
+            age,
+        } = flow;
         let (channels, ny, nx) = anomaly.dim();
         let count = |coverage: ArrayView2<f32>, width: f64| {
             let area = (std::f64::consts::TAU * width * width) as f32;
@@ -97,6 +112,8 @@ impl Predictors {
                 activity(anomaly.slice(at).pow2()),
                 activity(change.slice(at).pow2()),
                 activity(squared_gradient(domain, anomaly.slice(at))),
+                activity(increments.slice(at).to_owned()),
+                Array2::from_elem((ny, nx), (chi_square as f32).max(1e-6).ln()),
                 Array2::from_elem((ny, nx), 1.0 / (1.0 + age as f32 / 4.0)),
             ];
             out.outer_iter_mut()
@@ -151,7 +168,10 @@ pub struct ErrorModel {
 impl ErrorModel {
     /// The one that gives `trials` the largest Gaussian likelihood, scaled so that its mean spread is
     /// their mean RMSE. The first half of them should be independent of the second.
-    pub fn fit(domain: &Domain, trials: &[Trial]) -> Result<Self> {
+    ///
+    /// The last `held_out` of them are those that no part of the filter was fitted to. They count as
+    /// much toward that scale as all do together.
+    pub fn fit(domain: &Domain, trials: &[Trial], held_out: usize) -> Result<Self> {
         let sequence = |frame: Array3<f32>| Sequence {
             start: 0,
             frames: frame.insert_axis(Axis(0)),
@@ -167,7 +187,7 @@ impl ErrorModel {
             shape,
         };
         for channel in 0..model.slopes.nrows() {
-            model.fit_channel(domain, trials, channel);
+            model.fit_channel(domain, trials, held_out, channel);
         }
         let relative = |trial: &Trial| {
             sequence(&trial.error / model.deviation(&trial.predictors).mapv(|x| x.max(1e-36)))
@@ -178,7 +198,7 @@ impl ErrorModel {
     }
 
     /// Fisher scoring of a gamma regression, with the map fitted again after each step.
-    fn fit_channel(&mut self, domain: &Domain, trials: &[Trial], channel: usize) {
+    fn fit_channel(&mut self, domain: &Domain, trials: &[Trial], held_out: usize, channel: usize) {
         let (sea, size) = (domain.sea(), self.shape.sizes[channel]);
         let squares =
             |trial: &Trial| (&trial.error.index_axis(Axis(0), channel) / size * &sea).pow2();
@@ -244,8 +264,14 @@ impl ErrorModel {
         }
         map *= &sea;
         let total = |field: Array2<f32>| f64::from(field.sum()).sqrt();
-        let predicted: f64 = current.iter().map(|factor| total(factor * &map)).sum();
-        let scale = (squares.into_iter().map(total).sum::<f64>() / predicted) as f32;
+        let ratio = |first: usize| {
+            let errors = squares[first..].iter().cloned().map(total);
+            let spreads = current[first..].iter().map(|factor| total(factor * &map));
+            errors.sum::<f64>() / spreads.sum::<f64>()
+        };
+        let first_held_out = trials.len() - held_out.clamp(1, trials.len());
+        eprintln!("SCALE {channel} {} {}", ratio(0), ratio(first_held_out));
+        let scale = (ratio(0) * ratio(first_held_out)).sqrt() as f32;
         self.slopes.row_mut(channel).assign(&slopes);
         self.map
             .index_axis_mut(Axis(0), channel)

@@ -36,9 +36,10 @@ use whorls_core::{Error, Result, Time};
 pub use self::analysis::{Interpolation, SavedWindow};
 pub use self::climatology::{Climatology, Cycles};
 pub use self::covariance::{Covariance, Weights};
-pub use self::error_model::{Coverage, ErrorModel, Predictors, Trial};
+pub use self::error_model::{Coverage, ErrorModel, FlowState, Predictors, Trial};
 pub use self::inverse_model::InverseModel;
 pub use self::moments::Moments;
+pub use self::solve::Solution;
 pub use self::tuning::{Case, Fold, Tuned, tune};
 
 /// Named arrays, as a model file holds them.

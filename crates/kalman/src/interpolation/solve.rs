@@ -34,12 +34,14 @@ struct System<'a> {
     errors: Vec<f32>,
 }
 
-/// An increment, and what it took.
-pub(super) struct Solution {
-    /// `[channel, y, x]`.
+/// The outcome of an analysis.
+pub struct Solution {
+    /// `x̂ − x̃`, `[channel, y, x]`.
     pub increment: Array3<f32>,
+    /// `dᵀ (H B Hᵀ + R)⁻¹ d` over the number of values. It is about one if `B` and `R` are right.
+    pub chi_square: f64,
     /// The fields that `B` was applied to.
-    pub fields: usize,
+    pub(super) fields: usize,
 }
 
 /// The increment of the last of consecutive `frames`, whose observations hold innovations.
@@ -51,6 +53,7 @@ pub(super) fn solve(covariance: &Covariance, frames: &[&[Observations]]) -> Resu
         let increment = Array3::zeros(covariance.shape());
         return Ok(Solution {
             increment,
+            chi_square: 0.0,
             fields: 0,
         });
     };
@@ -63,7 +66,8 @@ pub(super) fn solve(covariance: &Covariance, frames: &[&[Observations]]) -> Resu
             .map(|&at| block.innovations.values[at])
             .collect::<Vec<_>>()
     };
-    let mut residual: Vec<_> = system.blocks.iter().flat_map(values).collect();
+    let innovations: Vec<_> = system.blocks.iter().flat_map(values).collect();
+    let mut residual = innovations.clone();
     let mut weights = vec![0.0; residual.len()];
 
     let mut direction = precondition(&preconditioner, &residual);
@@ -98,6 +102,7 @@ pub(super) fn solve(covariance: &Covariance, frames: &[&[Observations]]) -> Resu
         covariance.apply_where(system.adjoint(&weights)?.view(), every_channel.view())?;
     Ok(Solution {
         increment: increment.index_axis_move(Axis(0), 0),
+        chi_square: dot(&innovations, &weights) / weights.len() as f64,
         fields: (iterations + 1) * system.observed.len(),
     })
 }

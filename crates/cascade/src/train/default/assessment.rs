@@ -11,7 +11,7 @@ use super::experiment::{Cycle, pooled};
 use super::{Experiment, Folds, Score};
 use crate::analysis::Calibrated;
 use crate::embedding::upload_all;
-use crate::monitor::{Statistics, Trial};
+use crate::monitor::{Chart, Ranges, Trial};
 use crate::train::{HeldOut, Run};
 use crate::{Assessment, Calibration, Model, Result};
 
@@ -31,8 +31,7 @@ pub(super) struct Runs {
     errors: ErrorModel,
     /// Some of its errors, embedded.
     pub samples: Vec<Array3<f32>>,
-    /// Those of its monitor, after each frame.
-    statistics: Vec<Statistics>,
+    ranges: Option<Ranges>,
 }
 
 impl Runs {
@@ -65,24 +64,17 @@ impl Runs {
                 predictors: analysis.predictors(latest, &mean),
                 error: mean - cycle.truth,
             });
-            Ok((
-                pooled(&cycle.errors),
-                trial,
-                analysis
-                    .monitor
-                    .as_ref()
-                    .map(|monitor| monitor.statistics.clone()),
-            ))
+            Ok((pooled(&cycle.errors), trial, analysis.monitor.state.chart))
         };
         let run = |(fold, stretch): &(usize, Stretch)| {
             experiment.run(&folds.model(model, *fold), stretch, 0, visit)
         };
         let runs = experiment.each(&runs, run)?;
-        let errors: Vec<_> = runs[scored..]
+        let errors: Vec<Vec<_>> = runs[scored..]
             .iter()
             .map(|run| run.iter().map(|frame| frame.0).collect())
             .collect();
-        let (trials, statistics): (Vec<_>, Vec<_>) = runs
+        let (trials, charts): (Vec<_>, Vec<_>) = runs
             .into_iter()
             .flatten()
             .map(|frame| (frame.1, frame.2))
@@ -92,10 +84,10 @@ impl Runs {
         let zero = Array3::zeros(embedding.shape());
         let embed = |trial: &interpolation::Trial| embedding.embed(trial.error.view(), zero.view());
         Ok(Self {
-            score: Score(errors),
-            errors: ErrorModel::fit(&model.domain, &trials)?,
+            errors: ErrorModel::fit(&model.domain, &trials, errors.iter().map(Vec::len).sum())?,
             samples: trials.iter().take(most.max(1)).map(embed).collect(),
-            statistics: statistics.into_iter().flatten().collect(),
+            ranges: Ranges::of(charts.iter(), experiment.has_plateaus()?),
+            score: Score(errors),
         })
     }
 }
@@ -112,16 +104,14 @@ pub(super) fn assess_interpolated(
     let learned = is_learned
         .then(|| Runs::of(experiment, folds, model))
         .transpose()?;
-    if let Some(learned) = learned.as_ref().filter(|_| model.makes_forecasts()) {
-        let mut assessment = Assessment::empty(model.channels());
-        learned
-            .statistics
-            .iter()
-            .for_each(|statistics| assessment.widen(statistics));
-        assessment.relative_error = learned.score.later() / linear.score.later();
-        assessment.calibration = vec![Calibration::default(); model.channels()];
-        model.assessment = Some(assessment);
-    }
+    let whole = learned.as_ref().unwrap_or(&linear);
+    model.assessment = Some(Assessment {
+        frames: whole.score.frames(),
+        relative_error: (whole.score.later() / linear.score.later()).min(1e6),
+        calibration: vec![Calibration::default(); model.channels()],
+        ranges: whole.ranges.clone(),
+        linear_ranges: linear.ranges,
+    });
     if let Some(statistics) = &mut model.statistics {
         statistics.linear_errors = Some(Arc::new(linear.errors));
         statistics.errors = learned.map(|learned| Arc::new(learned.errors));
@@ -134,7 +124,7 @@ struct Frame {
     /// The RMSE of the filter, and of the linear analysis of the climatology.
     error: f64,
     linear: f64,
-    statistics: Option<Statistics>,
+    chart: Chart,
     /// One for each channel.
     trials: Vec<Trial>,
 }
@@ -155,9 +145,12 @@ pub(super) fn assess_diagonal(
     for Stretch { trajectory, times } in split.validation.iter().chain(&split.training) {
         let frames = times.len().min(each).min(left);
         left -= frames;
+        // A flow may change as it goes on, so later runs start later, and the last ends with its data.
+        let done = (each * count - left - frames) as f64 / (each * count - frames).max(1) as f64;
+        let start = times.start + (done * (times.len() - frames) as f64) as usize;
         shortened.extend((frames > 0).then_some(Stretch {
             trajectory: *trajectory,
-            times: times.start..times.start + frames,
+            times: start..start + frames,
         }));
     }
     let visit = |cycle: Cycle| {
@@ -169,11 +162,7 @@ pub(super) fn assess_diagonal(
         Ok(Frame {
             error: pooled(&cycle.errors),
             linear: pooled(&experiment.data.errors(linear.view(), cycle.truth.view())),
-            statistics: cycle
-                .analysis
-                .monitor
-                .as_ref()
-                .map(|monitor| monitor.statistics.clone()),
+            chart: cycle.analysis.monitor.state.chart,
             trials: trials(experiment, &cycle)?,
         })
     };
@@ -195,23 +184,25 @@ pub(super) fn assess_diagonal(
         forecast: None,
         corrected: mean(|frame| frame.error),
     };
-    let mut assessment = Assessment::empty(model.channels());
-    assessment.relative_error = (held_out.corrected / held_out.linear).min(1e6);
+    let ranges = Ranges::of(
+        runs.iter().flatten().map(|frame| &frame.chart),
+        experiment.has_plateaus()?,
+    );
+    let frames = runs.iter().map(Vec::len).sum();
     let mut trials: Vec<Vec<Trial>> = (0..model.channels()).map(|_| Vec::new()).collect();
     for frame in runs.into_iter().flatten() {
-        frame
-            .statistics
-            .iter()
-            .for_each(|statistics| assessment.widen(statistics));
-        trials
-            .iter_mut()
-            .zip(frame.trials)
-            .for_each(|(trials, trial)| trials.push(trial));
+        (trials.iter_mut().zip(frame.trials)).for_each(|(trials, trial)| trials.push(trial));
     }
-    assessment.calibration = trials
-        .iter()
-        .map(|trials| Calibration::fit(trials))
-        .collect();
+    let assessment = Assessment {
+        frames,
+        relative_error: (held_out.corrected / held_out.linear).min(1e6),
+        calibration: trials
+            .iter()
+            .map(|trials| Calibration::fit(trials))
+            .collect(),
+        ranges,
+        linear_ranges: None,
+    };
     (run.model.assessment, run.held_out) = (Some(assessment), Some(held_out));
     Ok(())
 }

@@ -29,6 +29,10 @@ const NETWORK_FIELDS: f64 = 40.0;
 /// The part of the whole effort that one validation of a filter without forecasts may take.
 const VALIDATION_SHARE: f64 = 0.015;
 
+/// The stretches in which plateaus are looked for, and the frames that one must last.
+const PLATEAU_SAMPLES: usize = 8;
+const PLATEAU_FRAMES: usize = 6;
+
 /// The archive, and how it is observed and forecast.
 pub(super) struct Experiment<'a> {
     pub data: &'a TrainingData<'a>,
@@ -132,6 +136,35 @@ impl<'a> Experiment<'a> {
         let observations =
             system.observe(truth.view(), time as u64, &mut self.seed.stream(draw))?;
         Ok((truth, observations))
+    }
+
+    /// Whether the true fields keep a value at sea for several frames, as under ice or without rain.
+    pub fn has_plateaus(&self) -> Result<bool> {
+        let (split, sea) = (self.data.split(), self.data.truth.domain.sea());
+        for start in split.pairs(PLATEAU_SAMPLES) {
+            let times = start.time..split.training[start.stretch].times.end;
+            let state = |time| {
+                self.data.state(Pick {
+                    trajectory: start.trajectory,
+                    time,
+                    augmentation: Augmentation::default(),
+                })
+            };
+            let frames = times
+                .take(PLATEAU_FRAMES)
+                .map(state)
+                .collect::<std::result::Result<Vec<_>, _>>()?;
+            let stays = |((channel, y, x), first): (_, &f32)| {
+                frames[1..]
+                    .iter()
+                    .all(|frame| frame[(channel, y, x)] == *first)
+                    && sea[[y, x]] > 0.0
+            };
+            if frames.len() == PLATEAU_FRAMES && frames[0].indexed_iter().any(stays) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Runs the filter of `model` over `stretch`, from a cold start and with so many `members`, and

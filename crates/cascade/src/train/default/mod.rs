@@ -78,6 +78,7 @@ pub(super) fn train(run: &mut Run, training: &Training) -> Result<()> {
     let Networks::Bands(mut networks) = run.model.config.networks.clone() else {
         return Ok(());
     };
+    run.model.assessment = None;
     let mut experiment = Experiment::new(run.data, &run.model, training)?;
     let mut folds = Folds::new(run.data, &run.model);
     let mut linear = None;
@@ -176,7 +177,6 @@ fn train_corrector(
         return Ok(0);
     };
     set_corrected(&mut run.model, true);
-    run.model.assessment = None;
     let (recipe, model, symmetries) = (run.recipe, run.model.clone(), run.symmetries.clone());
     let start = || {
         let (objective, parameters) =

@@ -1,8 +1,6 @@
 //! Comparing filters on held-out frames.
 
-/// The part of a learned filter's error that it must save, beside one that is simpler. A smaller gain
-/// on a few held-out frames is as likely to be chance.
-const LEAST_GAIN: f64 = 0.01;
+use crate::Assessment;
 
 /// A filter's RMSE in each frame of each validation run, from a cold start, in deviations of the data.
 #[derive(Debug, Clone)]
@@ -35,7 +33,7 @@ impl Score {
 
     /// Whether it is clearly the lower, and stays so as the runs go on.
     pub fn beats(&self, other: &Self) -> bool {
-        self.beside(other) < (1.0 - LEAST_GAIN) * other.beside(self)
-            && self.later() < (1.0 - LEAST_GAIN) * other.later()
+        let most = 1.0 - Assessment::LEAST_GAIN;
+        self.beside(other) < most * other.beside(self) && self.later() < most * other.later()
     }
 }

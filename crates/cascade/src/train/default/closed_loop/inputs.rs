@@ -165,7 +165,7 @@ impl ClosedLoop<'_> {
                 truth: analysis
                     .embedding
                     .embed(truth.view(), update.climatology.view()),
-                is_warm: is_warm && !update.forecast_failed,
+                is_warm: is_warm && (update.is_forecast || forecasts.is_none()),
             })
         };
         let batch = analyses

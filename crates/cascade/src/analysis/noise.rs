@@ -1,0 +1,175 @@
+//! White noise on observations that a model takes to be exact.
+//!
+//! For a mode whose gain was `K`, noise of variance `R` ties one innovation to the next (Mehra 1970):
+//!
+//! ```text
+//! R = (1 − K) E|dₜ|² − E[dₜ₊₁ dₜ*]
+//! ```
+//!
+//! Errors of the forecast that last for several frames only lower the right side. So observations that
+//! are exact show no noise, and keep their gain of one.
+
+use ndarray::{Array2, ArrayView2};
+use serde::{Deserialize, Serialize};
+use whorls_core::{Error, Result};
+use whorls_spectral::{Complex, Fft, Grid};
+
+use crate::Scales;
+
+/// The running means remember about so many modes, and at least so many frames.
+const REMEMBERED_MODES: f64 = 4096.0;
+const LEAST_MEMORY: f64 = 8.0;
+/// The part of the innovations' variance that noise must have, and its least number of standard
+/// errors. With a gain of one, noise alone has a half.
+const LEAST_SHARE: f64 = 0.25;
+const STANDARD_ERRORS: f64 = 6.0;
+
+/// What the innovations of one channel have shown, in deviations of the data.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NoiseState {
+    /// The spectrum of the frame before, if that was observed.
+    before: Vec<[f32; 2]>,
+    shells: Vec<ShellMeans>,
+    /// The pairs of frames behind them.
+    pairs: f64,
+}
+
+/// Running means over the modes of a shell.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ShellMeans {
+    /// `E|d|²`.
+    power: f64,
+    /// The estimate of `R`.
+    noise: f64,
+}
+
+/// Estimates the noise of one channel, and gives the gain that suits it.
+pub(super) struct NoiseEstimator {
+    pub state: NoiseState,
+    fft: Fft<f32>,
+    /// The shell of each stored mode. Those that are not observed, and the mean, have shell 0.
+    shells: Vec<usize>,
+    /// For each shell, its stored modes, and the variance `Q` that a forecast adds to each.
+    counts: Vec<f64>,
+    forecast_error: Vec<f64>,
+}
+
+impl NoiseEstimator {
+    pub fn new(coarse: Grid, scales: &Scales) -> Self {
+        let shell = |mode| usize::from(coarse.resolves(mode)) * Scales::shell(mode);
+        let shells: Vec<_> = coarse.modes().map(shell).collect();
+        let mut counts = vec![0.0; shells.iter().max().map_or(0, |last| last + 1)];
+        shells
+            .iter()
+            .for_each(|&shell| counts[shell] += f64::from(shell > 0));
+        let mut forecast_error = scales.forecast_error.clone();
+        forecast_error.resize(counts.len(), 0.0);
+        Self {
+            state: NoiseState::default(),
+            fft: Fft::new(coarse),
+            shells,
+            counts,
+            forecast_error,
+        }
+    }
+
+    /// Takes back a saved `state`.
+    pub fn restore(&mut self, state: &NoiseState) -> Result<()> {
+        if !state.shells.is_empty() {
+            Error::check_shape(
+                "the saved shells",
+                &[state.shells.len()],
+                &[self.counts.len()],
+            )?;
+        }
+        self.state = state.clone();
+        Ok(())
+    }
+
+    /// `R`, if the innovations clearly show one.
+    pub fn variance(&self) -> Option<f64> {
+        // Each shell counts by the precision of its estimate.
+        let [mut precision, mut noise, mut power] = [0.0; 3];
+        for (means, count) in self.state.shells.iter().zip(&self.counts) {
+            let weight = count * self.state.pairs / (means.power + 1e-30).powi(2);
+            precision += weight;
+            noise += weight * means.noise;
+            power += weight * means.power;
+        }
+        let is_clear = noise > (LEAST_SHARE * power).max(STANDARD_ERRORS * precision.sqrt());
+        is_clear.then(|| noise / precision)
+    }
+
+    /// `K = P / (P + R)` for each shell. `P` is what the innovations have beside the noise, and at least
+    /// what a settled filter would have.
+    fn gains(&self, noise: f64) -> Vec<f64> {
+        let gain = |(means, q): (&ShellMeans, &f64)| {
+            let p = (means.power - noise).max(q / 2.0 + (q * q / 4.0 + q * noise).sqrt());
+            p / (p + noise)
+        };
+        let mut gains: Vec<_> = self
+            .state
+            .shells
+            .iter()
+            .zip(&self.forecast_error)
+            .map(gain)
+            .collect();
+        gains[0] = 1.0;
+        gains
+    }
+
+    /// Takes in the `innovation` of a forecast, or notes that a frame has none.
+    pub fn learn(&mut self, innovation: Option<ArrayView2<f32>>) -> Result<()> {
+        let now = innovation.map(|d| self.spectrum(d)).transpose()?;
+        let now = now
+            .iter()
+            .flatten()
+            .map(|d| [d.re, d.im])
+            .collect::<Vec<_>>();
+        if now.len() == self.state.before.len() && !now.is_empty() {
+            let gains = self.variance().map(|noise| self.gains(noise));
+            let mut sums = vec![ShellMeans::default(); self.counts.len()];
+            for ((&shell, a), b) in self.shells.iter().zip(&self.state.before).zip(&now) {
+                let dot = |a: &[f32; 2], b: &[f32; 2]| f64::from(a[0] * b[0] + a[1] * b[1]);
+                let gain = gains.as_ref().map_or(1.0, |gains| gains[shell]);
+                sums[shell].power += dot(b, b);
+                sums[shell].noise += (1.0 - gain) * dot(a, a) - dot(a, b);
+            }
+            let state = &mut self.state;
+            let memory = LEAST_MEMORY.max(REMEMBERED_MODES / now.len() as f64);
+            state.pairs = memory.min(state.pairs + 1.0);
+            state.shells.resize(sums.len(), ShellMeans::default());
+            for ((means, sums), count) in state.shells.iter_mut().zip(sums).zip(&self.counts) {
+                means.power += (sums.power / count.max(1.0) - means.power) / state.pairs;
+                means.noise += (sums.noise / count.max(1.0) - means.noise) / state.pairs;
+            }
+        }
+        self.state.before = now;
+        Ok(())
+    }
+
+    /// `K d`.
+    pub fn weigh(&self, innovation: Array2<f32>) -> Result<Array2<f32>> {
+        let Some(gains) = self.variance().map(|noise| self.gains(noise)) else {
+            return Ok(innovation);
+        };
+        let mut spectrum = self.spectrum(innovation.view())?;
+        for (d, &shell) in spectrum.iter_mut().zip(&self.shells) {
+            *d *= gains[shell] as f32;
+        }
+        let mut values = vec![0.0; innovation.len()];
+        self.fft
+            .inverse(&spectrum, &mut values, &mut self.fft.scratch())?;
+        Array2::from_shape_vec(innovation.dim(), values).map_err(Error::other)
+    }
+
+    fn spectrum(&self, field: ArrayView2<f32>) -> Result<Vec<Complex<f32>>> {
+        let mut spectrum = vec![Complex::default(); self.shells.len()];
+        let values: Vec<_> = field.iter().copied().collect();
+        self.fft
+            .forward(&values, &mut spectrum, &mut self.fft.scratch())?;
+        Ok(spectrum)
+    }
+}

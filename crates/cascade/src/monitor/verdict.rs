@@ -1,0 +1,126 @@
+//! The test of each frame, and the name of its cause.
+
+use serde::{Deserialize, Serialize};
+use whorls_core::{Cause, Observations};
+
+use super::{Chart, Evidence, Ranges, Repeats, Symptoms};
+use crate::analysis::LinearUpdate;
+
+/// The frames that a filter takes to get over observations of another kind than it was trained for.
+const RECOVERY: i64 = 8;
+
+/// All that a [`Monitor`] remembers.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct MonitorState {
+    pub chart: Chart,
+    /// For each of a frame's observations.
+    repeats: Vec<Repeats>,
+    /// Whether the latest frame was unfit.
+    was_unfit: bool,
+}
+
+/// Tests the frames of one trajectory.
+pub(crate) struct Monitor {
+    pub state: MonitorState,
+    /// Without them it only keeps the chart, as it does for training.
+    ranges: Option<Ranges>,
+}
+
+impl Monitor {
+    pub fn new(ranges: Option<Ranges>) -> Self {
+        Self {
+            state: MonitorState::default(),
+            ranges,
+        }
+    }
+
+    /// The running mean of the scatter, within the range that is known.
+    pub fn scatter(&self) -> f64 {
+        let known = self.ranges.as_ref().map(|ranges| ranges.whole().scatter);
+        let [least, most] = known.unwrap_or([0.0, f64::MAX]);
+        self.state.chart.means.scatter.max(least).min(most)
+    }
+
+    /// The largest surprise of a value that repeats, although its innovation is beyond its error.
+    pub fn stuck(&mut self, observations: &[Observations], update: &LinearUpdate) -> f64 {
+        let all = &mut self.state.repeats;
+        all.resize(all.len().max(observations.len()), Repeats::default());
+        let each = observations.iter().zip(&update.innovations).zip(all);
+        let surprises = each.map(|((Observations { values, instrument }, d), repeats)| {
+            let reading = |(at, &value): (_, &f32)| (value, d[at].abs() > instrument.errors.at(at));
+            repeats.advance(values.indexed_iter().map(reading))
+        });
+        surprises.fold(0.0, f64::max)
+    }
+
+    /// Takes note that the filter starts again, from the linear analysis of this frame.
+    pub fn restart(&mut self) {
+        self.state.chart = Chart::default();
+    }
+
+    /// Adds the `evidence` of a frame, and says why the frame is unfit, if it is.
+    pub fn judge(&mut self, evidence: &Evidence) -> Option<Cause> {
+        let chart = &mut self.state.chart;
+        chart.add(evidence);
+        if std::env::var("DUMP").is_ok() {
+            eprintln!(
+                "DUMP {} {} {} {} {} {} {} {}",
+                chart.age,
+                evidence.count,
+                evidence.symptoms.amplitude,
+                evidence.symptoms.pace,
+                evidence.symptoms.scatter,
+                evidence.symptoms.stuck,
+                evidence.unexplained,
+                u8::from(evidence.forecast_failed)
+            );
+        }
+        let ranges = self.ranges.as_ref()?;
+        if evidence.has_noise || !ranges.is_usual(evidence.count) {
+            chart.age = -RECOVERY;
+        }
+        let means = chart.means().filter(|_| evidence.count > 0)?;
+        let bounds = ranges.bounds(chart.age);
+        let beyond = means.zip(bounds, |mean, [least, most]| mean < least || mean > most);
+        // Held at its bound, a mean comes back with the first frame that fits.
+        chart.means = means.zip(ranges.bounds(chart.age.max(0)), |mean, [least, most]| {
+            mean.max(least).min(most)
+        });
+
+        let is_unfit = evidence.forecast_failed || beyond != Symptoms::default();
+        let was_unfit = std::mem::replace(&mut self.state.was_unfit, is_unfit);
+        is_unfit.then(|| cause(beyond, evidence, chart.step, ranges, was_unfit))
+    }
+}
+
+/// The simplest mistake that explains the symptoms that are `beyond` their bounds.
+fn cause(
+    beyond: Symptoms<bool>,
+    evidence: &Evidence,
+    step: f64,
+    ranges: &Ranges,
+    was_unfit: bool,
+) -> Cause {
+    let [least, most] = ranges.whole().amplitude;
+    let amplitude = evidence.symptoms.amplitude;
+    let is_unrelated = evidence.forecast_failed || evidence.unexplained > 1.0;
+    if beyond.mirror && !beyond.amplitude {
+ return Cause::Mirrored;
+}
+    // A third more or less is too little to make a frame unfit, but enough to explain one that is.
+    if beyond.amplitude || !(least - 0.3..most + 0.3).contains(&amplitude) {
+        return match evidence.offset.abs() > 0.9 * amplitude.exp() {
+            true => Cause::Offset(evidence.offset),
+            false => Cause::Units((amplitude - (least + most) / 2.0).exp()),
+        };
+    }
+    match beyond {
+        Symptoms { stuck: true, .. } => Cause::Stuck,
+        _ if is_unrelated && !was_unfit => Cause::Jump,
+        _ if is_unrelated => Cause::Unrelated,
+        _ if step < -0.25 => Cause::Reversed,
+        Symptoms { pace: true, .. } => Cause::TimeStep(step),
+        _ => Cause::Noise,
+    }
+}
