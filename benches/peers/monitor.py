@@ -120,7 +120,8 @@ class Study:
             if case.model == "model":
                 self.simulate("archive.nc", 8, seed=1)
         if case.model == "model":
-            options = f"--obs-grid {case.grid} {case.sensing} --steps 800"
+            budget = "--minutes 0.5" if case.flow.endswith(".nc") else "--steps 800"
+            options = f"--obs-grid {case.grid} {case.sensing} {budget}"
             self.run(f"train archive.nc {options} --out model")
 
     def observe(self, truth: xr.Dataset) -> xr.Dataset:

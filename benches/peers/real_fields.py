@@ -52,6 +52,7 @@ class Experiment:
     observations: Path
     scored: xr.Dataset
     peer_error: float
+    centred_error: float = np.nan
 
 
 def operators(
@@ -167,7 +168,7 @@ def gridded(
 def altimetry(
     case: Case, data: xr.Dataset, rng: np.random.Generator, folder: Path
 ) -> Experiment:
-    """Two slanted passes a day at uneven times, mapped from the 20 days before."""
+    """Two slanted passes a day at uneven times, mapped from the 20 days before, or with the 15 after too."""
     level, axes = data.adt, ["latitude", "longitude"]
     days, ny, nx = level.shape
     origin, cell = np.array([level[axis][0] for axis in axes], float), 1 / 8
@@ -198,17 +199,22 @@ def altimetry(
         in_space = np.exp(-squares / 6**2) + np.exp(-squares / 30**2)
         return 0.03**2 * in_space * np.exp(-((lags / 15) ** 2))
 
-    scored, errors = range(case.archive_frames + 5, days), []
-    for day in scored:
-        used = (day - 20 < times) & (times < day + 0.5) & np.isfinite(anomalies)
-        at, when = places[used], times[used]
-        system = covariance(at, at, when[:, None] - when)
-        system += 1.5 * case.noise**2 * np.eye(len(at))
-        weights = linalg.solve(system, anomalies[used], assume_a="sym")
-        increment = (covariance(grid, at, day - when) @ weights).reshape(mean.shape)
-        errors.append(mean.values + increment - truth.adt.values[day])
-    error = float(np.sqrt(np.nanmean(np.square(errors))))
-    return Experiment(folder / "tracks.csv", truth.isel(time=scored), error)
+    scored = range(case.archive_frames + 5, days)
+
+    def error(ahead: float) -> float:
+        errors = []
+        for day in scored:
+            used = (day - 20 < times) & (times < day + ahead) & np.isfinite(anomalies)
+            at, when = places[used], times[used]
+            system = covariance(at, at, when[:, None] - when)
+            system += 1.5 * case.noise**2 * np.eye(len(at))
+            weights = linalg.solve(system, anomalies[used], assume_a="sym")
+            increment = (covariance(grid, at, day - when) @ weights).reshape(mean.shape)
+            errors.append(mean.values + increment - truth.adt.values[day])
+        return float(np.sqrt(np.nanmean(np.square(errors))))
+
+    path = folder / "tracks.csv"
+    return Experiment(path, truth.isel(time=scored), error(0.5), error(15))
 
 
 def rms_map(fields: xr.Dataset) -> Floats:
@@ -220,19 +226,26 @@ def score(case: Case, experiment: Experiment, whorls: str) -> str:
     folder, observations = experiment.observations.parent, experiment.observations.name
     operator = "--operator block" if case.network == "blocks" else ""
     options = f"--like {observations} {operator} --noise {case.noise} --minutes 2"
-    outputs = "--out estimate.nc --spread spread.nc"
-    for command in (
-        f"train archive.nc {options} --out model.safetensors",
-        f"assimilate {observations} --model model.safetensors {outputs}",
-    ):
+
+    def run(command: str) -> None:
         subprocess.run([whorls, *command.split()], cwd=folder, check=True)
-    errors = xr.load_dataset(folder / "estimate.nc") - experiment.scored
-    spreads = xr.load_dataset(folder / "spread.nc").sel(time=errors.time)
-    maps = np.stack([rms_map(errors), rms_map(spreads)])
-    maps = maps[:, np.isfinite(maps).all(0)]
-    error, spread = np.sqrt(np.mean(maps**2, 1))
-    ratios = error / experiment.peer_error, spread / error, np.corrcoef(maps)[0, 1]
-    return " | ".join([f"{error:.4f}", *(f"{ratio:.2f}" for ratio in ratios)])
+
+    def scores(lag: str) -> tuple[float, float, float]:
+        """The RMSE, spread over skill, and the correlation of their maps."""
+        outputs = f"--lag {lag} --out estimate-{lag}.nc --spread spread-{lag}.nc"
+        run(f"assimilate {observations} --model model.safetensors {outputs}")
+        errors = xr.load_dataset(folder / f"estimate-{lag}.nc") - experiment.scored
+        spreads = xr.load_dataset(folder / f"spread-{lag}.nc").sel(time=errors.time)
+        maps = np.stack([rms_map(errors), rms_map(spreads)])
+        maps = maps[:, np.isfinite(maps).all(0)]
+        error, spread = np.sqrt(np.mean(maps**2, 1))
+        return error, spread / error, np.corrcoef(maps)[0, 1]
+
+    run(f"train archive.nc {options} --out model.safetensors")
+    (error, *spread), (smoothed, smoothed_spread, _) = scores("0"), scores("all")
+    ratios = [f"{error / experiment.peer_error:.3f}", *(f"{x:.2f}" for x in spread)]
+    lagged = smoothed / error, smoothed_spread, smoothed / experiment.centred_error
+    return " | ".join([f"{error:.4f}", *ratios, *(f"{x:.2f}" for x in lagged)])
 
 
 def main() -> None:
@@ -243,7 +256,10 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--whorls", default="whorls", help="the binary")
     args = parser.parse_args()
-    print("| Case | Peer | Whorls | Ratio | Spread / skill | Correlation |")
+    print(
+        "| Case | Peer | Whorls | Ratio | Spread / skill | Correlation "
+        "| Lagged over the filter | Its spread / skill | Over the centred peer |"
+    )
     for name in args.case or CASES:
         case, folder = CASES[name], args.out / name
         folder.mkdir(parents=True, exist_ok=True)

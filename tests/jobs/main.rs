@@ -8,6 +8,7 @@ mod figures;
 mod formats;
 mod guided;
 mod interrupt;
+mod lag;
 mod methods;
 mod metrics;
 mod offsets;

@@ -58,6 +58,18 @@ fn scores(offset: f64) -> [Value; 2] {
     let lacking = stream.offsets().first().unwrap_or(&0.0);
     let is_near = |&value: &f32| (f64::from(value) + lacking - offset).abs() < 0.01;
     assert!(estimate.mean.iter().all(is_near));
+    // A cascade's arrays are whole.
+    let mut cascade =
+        whorls::Cascade::new(&whorls::Model::load(folder.path("m")).unwrap()).unwrap();
+    let estimate = cascade
+        .assimilate_channels(blocks.mapv(|y| y as f32).view())
+        .unwrap();
+    assert!(
+        estimate
+            .mean
+            .iter()
+            .all(|x| (x - offset as f32).abs() < 0.01)
+    );
 
     ["e.nc --spread s.nc", "u.nc"].map(|files| {
         serde_json::from_str(&folder.run(&format!("evaluate {files} --truth t.nc --json"))).unwrap()

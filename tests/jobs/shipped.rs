@@ -2,7 +2,8 @@ use whorls::assimilate::{Insertion, Upsampling};
 use whorls::eval::{FrameScore, Scoreboard, Ssim};
 use whorls::ndarray::Axis;
 use whorls::pde::{Kraichnan, Solver};
-use whorls::{Assimilator, Cascade, ObservationOperator, Result, Truncation};
+use whorls::spectral::Draw;
+use whorls::{Assimilator, Cascade, ObservationOperator, Result, Seed, Truncation};
 
 use crate::support::TRUTH;
 
@@ -63,5 +64,30 @@ fn observations_in_half_precision_score_as_exact_ones_do() -> Result<()> {
         mean_rmse(Cascade::new(&model)?, EXACT)?,
     );
     assert!(half < 1.05 * exact, "{half} against {exact}");
+    Ok(())
+}
+
+#[test]
+fn noise_that_the_model_is_not_told_of_leaves_it_ahead_of_insertion() -> Result<()> {
+    let (flow, mut stream) = (Kraichnan::default(), Seed::new(1).stream(Draw::Test));
+    let mut operator = Truncation::new(flow.grid, [32, 32])?;
+    let mut cascade = Cascade::new(&whorls::load_model("kraichnan")?)?;
+    let mut insertion = Insertion::new(Solver::new(flow)?, flow.grid, [32, 32])?;
+    let mut squares = [0.0; 2];
+    for truth in TRUTH.index_axis(Axis(0), 0).outer_iter() {
+        // A hundredth of the flow's deviation.
+        let noisy = operator
+            .apply(truth)?
+            .mapv(|y| y + 0.02 * stream.normal() as f32);
+        let estimates = [
+            cascade.assimilate(noisy.view())?,
+            insertion.assimilate(noisy.view())?,
+        ];
+        squares = estimates.map(|estimate| (estimate.mean - truth).pow2().sum());
+    }
+    assert!(
+        squares[0] < 0.5 * squares[1],
+        "{squares:?} in the last frame"
+    );
     Ok(())
 }

@@ -40,7 +40,7 @@ mod monitor;
 mod train;
 
 pub use error::{CascadeError, Result};
-pub use filter::{Cascade, Snapshot};
+pub use filter::{Cascade, LaggedCascade, Snapshot};
 pub use forecast::LearnedForecaster;
 pub use model::{
     BandNetworks, ClosureConfig, ForecastConfig, ForecastSource, InterpolationConfig, Model,

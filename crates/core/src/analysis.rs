@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::Array2;
 
-use crate::{Forecaster, Observations, Result, States, Time};
+use crate::{Error, Forecaster, Observations, Result, States, Time};
 
 /// What an [`Analysis`] makes of a background.
 #[derive(Debug, Clone, PartialEq)]
@@ -53,6 +53,19 @@ pub trait Analysis {
         time: Time,
         observations: &[Observations],
     ) -> Result<Update>;
+
+    /// Corrects the `past` states of the same members, as [`update`](Self::update) is about to correct
+    /// the `background`. They may have any number of channels. A [smoother](crate::EnsembleSmoother)
+    /// needs this.
+    fn revise(
+        &mut self,
+        _past: &mut States,
+        _background: &States,
+        _time: Time,
+        _observations: &[Observations],
+    ) -> Result<()> {
+        Err(Error::Unimplemented("Analysis::revise"))
+    }
 }
 
 impl<A: Analysis + ?Sized> Analysis for Box<A> {
@@ -73,5 +86,15 @@ impl<A: Analysis + ?Sized> Analysis for Box<A> {
         observations: &[Observations],
     ) -> Result<Update> {
         (**self).update(background, time, observations)
+    }
+
+    fn revise(
+        &mut self,
+        past: &mut States,
+        background: &States,
+        time: Time,
+        observations: &[Observations],
+    ) -> Result<()> {
+        (**self).revise(past, background, time, observations)
     }
 }

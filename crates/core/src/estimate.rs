@@ -1,5 +1,7 @@
 //! What a filter knows of one frame.
 
+use std::f64::consts::FRAC_PI_2;
+
 use ndarray::{Array, Array3, Axis, Dimension, Ix2, Ix3, Zip};
 use serde::{Deserialize, Serialize};
 use whorls_spectral::{Draw, Seed, Stream};
@@ -104,6 +106,21 @@ impl Sampling {
             seed,
             first_trajectory: 0,
         }
+    }
+
+    /// The streams of one `member` whose draws, times these weights, add up to its noise in `cycle`.
+    /// That noise has unit variance, and about this `correlation` with the noise of the cycle before.
+    ///
+    /// It turns from one independent draw to the next at a steady angle a frame, so it needs no memory.
+    pub fn streams(&self, cycle: u64, member: usize, correlation: f64) -> [(Stream, f32); 2] {
+        let turns = cycle as f64 * correlation.clamp(0.0, 0.999).acos() / FRAC_PI_2;
+        let (next, this) = (turns.fract() * FRAC_PI_2).sin_cos();
+        [(0, this), (1, next)].map(|(step, weight)| {
+            (
+                self.stream((turns as u64).wrapping_add(step), member),
+                weight as f32,
+            )
+        })
     }
 
     /// The random numbers of one `member` in one `cycle`.

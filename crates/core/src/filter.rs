@@ -48,6 +48,16 @@ impl<F: Forecaster, A: Analysis> Filter<F, A> {
     /// Forecasts to `time`, and analyses the `observations` of that time. After an error the
     /// states are as they were.
     pub fn cycle(&mut self, time: Time, observations: &[Observations]) -> Result<Update> {
+        self.cycle_revising(time, observations, None)
+    }
+
+    /// A [cycle](Self::cycle) that also revises the `past` states.
+    pub(crate) fn cycle_revising(
+        &mut self,
+        time: Time,
+        observations: &[Observations],
+        past: Option<&mut States>,
+    ) -> Result<Update> {
         let (trajectory, frame) = (self.trajectory, self.cycles);
         if let Some(latest) = self.time.filter(|&latest| latest >= time) {
             return Err(Error::setting("the time", time, format!("after {latest}")));
@@ -60,6 +70,10 @@ impl<F: Forecaster, A: Analysis> Filter<F, A> {
         let span = self.time.unwrap_or(time)..time;
         (self.analysis).background(&mut self.forecaster, &mut background, span, observations)?;
         Error::check_shape("the forecast", background.shape(), self.states.shape())?;
+        if let Some(past) = past {
+            self.analysis
+                .revise(past, &background, time, observations)?;
+        }
         let update = self.analysis.update(background, time, observations)?;
         Error::check_shape("the analysis", update.states.shape(), self.states.shape())?;
         if !update.states.fold(true, |finite, x| finite & x.is_finite()) {

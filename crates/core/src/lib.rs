@@ -26,12 +26,14 @@ mod estimate;
 mod filter;
 mod forecaster;
 mod gaps;
+mod local_means;
 mod misfit;
 pub mod missing;
 mod observations;
 mod operators;
+mod saved;
 mod sensor;
-mod smoothing;
+mod smoother;
 
 pub use analysis::{Analysis, Update};
 pub use domain::{Axis, Domain};
@@ -41,8 +43,10 @@ pub use filter::{Assimilator, Filter, Instrumented};
 pub use forecaster::{Forecaster, Persistence, States, Time};
 pub use gaps::{Gaps, Masks};
 pub use misfit::{Cause, Misfit};
-pub use observations::{Errors, Instrument, Observations, ObservingSystem};
+pub use observations::{Errors, Instrument, Observations, ObservingSystem, is_observed};
 pub use operators::{
     AtSea, Cells, Footprints, Lift, ObservationOperator, Operator, Points, Truncation,
 };
+pub use saved::SavedObservations;
 pub use sensor::{Sensing, Sensor};
+pub use smoother::{EnsembleSmoother, Lag, Smoother};

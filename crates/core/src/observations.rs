@@ -201,6 +201,11 @@ impl Observations {
     }
 }
 
+/// Whether the observations of a `frame` have any value.
+pub fn is_observed(frame: &[Observations]) -> bool {
+    frame.iter().any(|each| each.count() > 0)
+}
+
 /// Makes the observations that a flow would get, so that a filter can be trained for them.
 pub trait ObservingSystem: Send + Sync {
     /// The observations of `truth`, `[channel, y, x]`, in frame `time` of the system's schedule.

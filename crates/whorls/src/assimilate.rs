@@ -7,8 +7,8 @@ pub use whorls_cascade::{
 };
 pub use whorls_core::{
     Assimilator, Cause, Domain, Error, Errors, Estimate, Filter, Footprints, Forecaster, Gaps,
-    Instrument, Masks, Misfit, ObservationOperator, Observations, ObservingSystem, Operator,
-    Result, Sampling, Sensing, Sensor, States, Time, Truncation,
+    Instrument, Lag, Masks, Misfit, ObservationOperator, Observations, ObservingSystem, Operator,
+    Result, Sampling, Sensing, Sensor, Smoother, States, Time, Truncation,
 };
 pub use whorls_kalman::{FreeRun, Insertion, Upsampling, ensemble};
 pub use whorls_nn::{Checkpoint, Frames, Report};

@@ -1,20 +1,23 @@
 //! Every method of estimation, as plain data.
 
-use ndarray::Ix3;
-
-use crate::cascade::{LearnedForecaster, OnMisfit, Snapshot};
+use crate::cascade::{LaggedCascade, LearnedForecaster, OnMisfit, Snapshot};
 use crate::core::{
-    self, Analysis, Domain, Filter, Forecaster, Observations, Persistence, States, Time,
+    self, Analysis, Domain, EnsembleSmoother, Filter, Forecaster, Lag, Persistence, Smoother,
+    States,
 };
+use crate::files::OwnParts;
 use crate::kalman::ensemble::{
     PaperAnalysis, PaperSettings, SharedEnsemble, SpectralAnalysis, Tuning,
 };
 use crate::kalman::{FreeRunAnalysis, InsertionAnalysis, UpsamplingAnalysis};
 use crate::pde::{FlowConfig, Solver};
-use crate::{Backend, Cascade, Device, Error, Estimate, Grid, Model, Result, Sampling, Seed};
+use crate::{Backend, Device, Error, Grid, Model, Result, Sampling, Seed};
 
 /// The members of an ensemble Kalman filter whose mean is asked for.
 const ENSEMBLE_SIZE: usize = 20;
+/// The most frames of a forecast, and of the lag of an ensemble, which holds them all in memory.
+const MAX_FORECAST: usize = 100_000;
+const MAX_ENSEMBLE_LAG: usize = 256;
 
 /// What a classical filter forecasts with.
 #[derive(Debug, Clone)]
@@ -58,32 +61,26 @@ pub struct Estimator {
     pub every: usize,
     /// What a model's filter does when the observations do not fit it.
     pub on_misfit: OnMisfit,
+    /// The later frames that each estimate may use.
+    pub lag: Lag,
+    /// The frames to forecast after the last observed one.
+    pub forecast: usize,
 }
 
-/// The filter of one trajectory.
-pub(crate) trait Running {
-    fn estimate(&mut self, time: Time, observations: &[Observations]) -> Result<Estimate<Ix3>>;
-
+/// The filter of one trajectory, with its lag.
+pub(crate) trait Running: Smoother {
     fn snapshots(&self) -> Result<Vec<Snapshot>> {
         Ok(Vec::new())
     }
 }
 
-impl Running for Cascade {
-    fn estimate(&mut self, time: Time, observations: &[Observations]) -> Result<Estimate<Ix3>> {
-        Ok(self.cycle(time, observations)?)
-    }
-
+impl Running for LaggedCascade {
     fn snapshots(&self) -> Result<Vec<Snapshot>> {
-        Ok(Cascade::snapshots(self)?)
+        Ok(LaggedCascade::snapshots(self)?)
     }
 }
 
-impl<F: Forecaster, A: Analysis> Running for Filter<F, A> {
-    fn estimate(&mut self, time: Time, observations: &[Observations]) -> Result<Estimate<Ix3>> {
-        Ok(Estimate::of_states(&self.cycle(time, observations)?.states))
-    }
-}
+impl<F: Forecaster, A: Analysis> Running for EnsembleSmoother<F, A> {}
 
 impl From<Method> for Estimator {
     fn from(method: Method) -> Self {
@@ -93,6 +90,8 @@ impl From<Method> for Estimator {
             seed: Seed::new(0),
             every: 1,
             on_misfit: OnMisfit::default(),
+            lag: Lag::default(),
+            forecast: 0,
         }
     }
 }
@@ -122,6 +121,15 @@ impl Estimator {
             self.every,
             1..=usize::MAX,
         )?;
+        core::Error::check(
+            "the length of the forecast",
+            self.forecast,
+            0..=MAX_FORECAST,
+        )?;
+        if let (Method::Letkf(_), Lag::Frames(lag)) = (&self.method, self.lag) {
+            core::Error::check("the lag of an ensemble", lag, 0..=MAX_ENSEMBLE_LAG)?;
+        }
+        let is_lagged = self.lag != Lag::default();
         let has_members = matches!(
             self.method,
             Method::Model(_) | Method::Enkf(_) | Method::Letkf(_)
@@ -136,6 +144,10 @@ impl Estimator {
                 && model.config().sensing.operator == core::Operator::Truncate
         };
         let refusals = [
+            (
+                is_lagged && !matches!(self.method, Method::Model(_) | Method::Letkf(_)),
+                "this method takes no lag; a model, its optimal interpolation and the LETKF do",
+            ),
             (
                 self.members.is_some() && !has_members,
                 "this method gives one estimate, and has no members",
@@ -157,6 +169,12 @@ impl Estimator {
         refusal.map_or(Ok(()), |(_, reason)| Err(Error::Method(reason)))
     }
 
+    /// The estimates that a saved state holds back, until later observations come.
+    pub(crate) fn held_back(&self) -> usize {
+        self.model()
+            .map_or(0, |model| self.lag.within(model.horizon()))
+    }
+
     /// The model that the method uses in any way.
     pub(crate) fn model(&self) -> Option<&Model> {
         match &self.method {
@@ -176,6 +194,7 @@ impl Estimator {
         &self,
         backend: &Backend,
         (operator, channels, observed): (core::Operator, usize, [usize; 2]),
+        own: &OwnParts,
         trajectory: usize,
         resumed: Option<&Snapshot>,
     ) -> Result<Box<dyn Running>> {
@@ -192,10 +211,11 @@ impl Estimator {
                          prior: States,
                          analysis: Box<dyn Analysis>|
          -> Box<dyn Running> {
-            Box::new(Filter {
+            let filter = Filter {
                 trajectory: sampling.first_trajectory,
                 ..Filter::new(forecaster, analysis, prior)
-            })
+            };
+            Box::new(EnsembleSmoother::new(filter, self.lag))
         };
         let shared = |dynamics: &Dynamics| -> Result<Box<dyn Forecaster>> {
             Ok(Box::new(SharedEnsemble::new(
@@ -204,14 +224,10 @@ impl Estimator {
             )))
         };
         Ok(match &self.method {
-            Method::Model(model) => {
-                let mut cascade =
-                    Cascade::drawing(model, backend, sampling)?.on_misfit(self.on_misfit);
-                if let Some(snapshot) = resumed {
-                    cascade = cascade.resume(std::slice::from_ref(snapshot))?;
-                }
-                Box::new(cascade)
-            }
+            Method::Model(_) => Box::new(
+                own.cascade(self, backend, trajectory, resumed)?
+                    .lagged(self.lag)?,
+            ),
             Method::Upsample(_) | Method::UpsampleFor(_) if backend.kind() == Device::Cuda => {
                 return Err(Error::Method("upsampling runs only on the CPU"));
             }

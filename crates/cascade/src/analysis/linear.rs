@@ -1,7 +1,7 @@
 //! The linear analysis, which the corrector starts from and the filter falls back on.
 
 use ndarray::{Array2, Array3, ArrayView3};
-use whorls_core::{Domain, Observations, Time};
+use whorls_core::{Domain, Observations, Time, is_observed};
 use whorls_kalman::interpolation::{Climatology, Coverage, Interpolation};
 
 use std::sync::Arc;
@@ -86,7 +86,9 @@ impl LinearAnalysis {
             Some(statistics) => {
                 let cycled = statistics.forecast_errors.as_ref();
                 let gain = Gain::Interpolated {
-                    climatological: Interpolation::new(statistics.anomalies.covariance.clone()),
+                    climatological: Interpolation::of_climatology(
+                        statistics.anomalies.covariance.clone(),
+                    ),
                     cycled: cycled.map(|errors| Interpolation::new(errors.covariance.clone())),
                 };
                 (gain, statistics.climatology.clone())
@@ -117,6 +119,39 @@ impl LinearAnalysis {
         Ok(())
     }
 
+    /// The background that `forecast` makes beside this `climatology`, unless it has blown up.
+    pub fn admit(
+        &self,
+        mut forecast: Array3<f32>,
+        climatology: &Array3<f32>,
+    ) -> Option<Array3<f32>> {
+        let is_sound = self.guard.admits(forecast.view());
+        if let Some(retention) = self.retention {
+            forecast.zip_mut_with(climatology, |x, mean| *x = mean + retention * (*x - mean));
+        }
+        is_sound.then_some(forecast)
+    }
+
+    /// What the frames that come `later` add to `update`, if that is an analysis of the climatology.
+    pub fn hindsight(
+        &self,
+        update: &LinearUpdate,
+        later: &[Vec<Observations>],
+    ) -> Result<Option<Array3<f32>>> {
+        Ok(match &self.gain {
+            Gain::Interpolated {
+                climatological,
+                cycled: None,
+            } if later.iter().any(|frame| is_observed(frame)) => Some(
+                climatological
+                    .solve_ahead(&self.climatology, later)?
+                    .increment
+                    - &update.increment,
+            ),
+            _ => None,
+        })
+    }
+
     /// Corrects the `forecast` of `time`. Without one, or if it has failed, it corrects the climatology.
     pub fn analyse(
         &mut self,
@@ -138,10 +173,7 @@ impl LinearAnalysis {
                 .collect(),
             _ => innovations_of(&climatology)?,
         };
-        let mut forecast = forecast.filter(|forecast| self.guard.admits(forecast.view()));
-        if let Some((forecast, retention)) = forecast.as_mut().zip(self.retention) {
-            forecast.zip_mut_with(&climatology, |x, mean| *x = mean + retention * (*x - mean));
-        }
+        let mut forecast = forecast.and_then(|forecast| self.admit(forecast, &climatology));
         let mut innovations = forecast
             .as_ref()
             .map_or(Ok(anomalies.clone()), innovations_of)?;

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ndarray::{Array2, Array3, Axis, Ix3};
-use whorls_core::{Estimate, Forecaster, States, Time};
-use whorls_kalman::interpolation::ErrorModel;
+use whorls_core::{Estimate, Forecaster, States, Time, is_observed};
+use whorls_kalman::interpolation::{ErrorModel, Moments};
 use whorls_spectral::{Filter, Stream};
 
 use super::{Latest, LearnedAnalysis};
@@ -34,16 +34,33 @@ pub(super) enum Uncertainty {
         whole: Option<Arc<ErrorModel>>,
         /// Draws Gaussian errors of unit size.
         gaussian: Option<Sampler>,
+        /// The archive's, whose pattern the errors of a forecast take on.
+        anomalies: Arc<Moments>,
+        /// The deviation at the latest frame with observations, and the frames since.
+        observed: Option<(Array3<f32>, usize)>,
     },
+}
+
+/// The correlation of the error of `model`'s filter with that of the frame before. Under a diagonal
+/// gain the error lies on the unobserved scales, and changes as they do.
+pub(super) fn persistence(model: &Model) -> Result<f64> {
+    if let Some(statistics) = &model.statistics {
+        return Ok(statistics
+            .whole_errors()
+            .map_or(0.0, |errors| errors.outlook.persistence.into()));
+    }
+    let (fine, coarse) = (model.config.grid, model.config.coarse_grid()?);
+    let unobserved = |shells: &[f64]| Scales::total(shells, fine) - Scales::total(shells, coarse);
+    let each = model.scales.iter().map(|scales| {
+        1.0 - unobserved(&scales.change) / (2.0 * unobserved(&scales.power)).max(1e-30)
+    });
+    Ok(each.sum::<f64>() / model.channels() as f64)
 }
 
 impl Uncertainty {
     pub fn new(model: &Model) -> Result<Self> {
         if let Some(statistics) = &model.statistics {
-            let whole = statistics
-                .errors
-                .clone()
-                .or(statistics.linear_errors.clone());
+            let whole = statistics.whole_errors().cloned();
             let sampler = whole
                 .as_ref()
                 .map(|errors| errors.sampler(&model.domain))
@@ -51,6 +68,8 @@ impl Uncertainty {
             return Ok(Self::Mapped {
                 linear: statistics.linear_errors.clone(),
                 gaussian: sampler.map(|sampler| Box::new(sampler) as Sampler),
+                anomalies: statistics.anomalies.moments.clone(),
+                observed: None,
                 whole,
             });
         }
@@ -90,21 +109,51 @@ impl Uncertainty {
 }
 
 impl LearnedAnalysis {
-    /// The estimate whose `mean` is the latest analysis.
-    pub(crate) fn describe(&mut self, latest: &Latest, mean: Array3<f32>) -> Result<Estimate<Ix3>> {
-        let deviation = match &self.uncertainty {
-            Uncertainty::Sampled { .. } => None,
-            Uncertainty::Mapped { linear, whole, .. } => {
-                let errors = if latest.corrected || latest.linear.is_forecast {
-                    whole
-                } else {
-                    linear
-                };
-                errors
-                    .as_ref()
-                    .map(|errors| errors.deviation(&self.predictors(latest, &mean)))
-            }
+    /// The expected error of `mean`, the latest analysis, if the model has a map of it.
+    fn deviation(&mut self, latest: &Latest, mean: &Array3<f32>) -> Option<Array3<f32>> {
+        let Uncertainty::Mapped { linear, whole, .. } = &self.uncertainty else {
+            return None;
         };
+        let is_whole = latest.corrected || latest.linear.is_forecast;
+        let errors = if is_whole { whole } else { linear }.clone()?;
+        let analysed = errors.deviation(&self.predictors(latest, mean));
+        let Uncertainty::Mapped {
+            anomalies,
+            observed,
+            ..
+        } = &mut self.uncertainty
+        else {
+            return None;
+        };
+        // The frames to the next observations, if it has seen them.
+        let ahead = latest.ahead.iter().position(|frame| is_observed(frame));
+        let deviation = match observed {
+            _ if is_observed(&latest.observations) => observed.insert((analysed, 0)).0.clone(),
+            Some((before, lead)) => {
+                *lead = lead.saturating_add(1);
+                // Between two observed frames, a random walk has the variance of a bridge.
+                let bridged = ahead.map_or(*lead, |ahead| {
+                    (*lead * (ahead + 1)).div_ceil(*lead + ahead + 1)
+                });
+                errors.outlook.of_forecast(before, bridged, anomalies)
+            }
+            None => errors.outlook.of_forecast(&analysed, usize::MAX, anomalies),
+        };
+        // Each further frame brings about half of the gain that is left.
+        let share = ahead.map_or(0.0, |_| 1.0 - 0.5_f32.powi(latest.ahead.len() as i32));
+        Some(deviation * errors.outlook.hindsight.min(1.0).powf(share))
+    }
+
+    /// The estimate whose `mean` is the latest analysis.
+    pub(crate) fn describe(
+        &mut self,
+        latest: &Latest,
+        mut mean: Array3<f32>,
+    ) -> Result<Estimate<Ix3>> {
+        let deviation = self.deviation(latest, &mean);
+        if let Some(hindsight) = self.linear.hindsight(&latest.linear, &latest.ahead)? {
+            mean += &hindsight;
+        }
         let members = match (self.sampling.members, &deviation) {
             (0, _) => Vec::new(),
             (_, Some(deviation)) => {
@@ -137,7 +186,8 @@ impl LearnedAnalysis {
     }
 
     fn stream(&self, member: usize) -> Stream {
-        self.sampling.stream(self.cycles - 1, member)
+        // The patterns of the other frames have the first streams.
+        self.sampling.stream(u64::MAX - self.cycles, member)
     }
 
     /// The corrector's draws, less the mean, in the data's units.
@@ -145,7 +195,11 @@ impl LearnedAnalysis {
         let Some(network) = &mut self.network else {
             return Ok(Vec::new());
         };
-        let drawn = download4(&network.draw(self.sampling, self.cycles - 1, latest.age)?)?;
+        let drawn = download4(&network.draw(
+            self.sampling,
+            (self.cycles - 1, self.persistence),
+            latest.age,
+        )?)?;
         let embedding = &self.linear.embedding;
         let restore = |embedded| {
             let mut departure = Array3::zeros(embedding.shape());
@@ -163,9 +217,15 @@ impl LearnedAnalysis {
         } = &self.uncertainty
             && !latest.corrected
         {
-            return (0..self.sampling.members)
-                .map(|member| Ok(draw(&mut self.stream(member))?))
-                .collect();
+            let pattern = |member| {
+                let streams = self
+                    .sampling
+                    .streams(self.cycles - 1, member, self.persistence);
+                let [this, next] = streams
+                    .map(|(mut stream, weight)| draw(&mut stream).map(|error| error * weight));
+                Ok(this? + next?)
+            };
+            return (0..self.sampling.members).map(pattern).collect();
         }
         let departures = self.departures(latest)?.into_iter();
         let mut patterns: Vec<_> = departures

@@ -2,6 +2,7 @@
 
 mod calibrated;
 mod diagonal;
+mod forcing;
 mod guard;
 mod linear;
 mod members;
@@ -19,6 +20,7 @@ use whorls_kalman::interpolation::{FlowState, Predictors};
 use whorls_nn::Backend;
 
 pub(crate) use self::calibrated::Calibrated;
+pub(crate) use self::forcing::ForcedScales;
 pub(crate) use self::linear::{LinearAnalysis, LinearUpdate};
 use self::members::Uncertainty;
 use self::network::Network;
@@ -37,8 +39,14 @@ pub(crate) struct LearnedAnalysis {
     pub network: Option<Network>,
     pub monitor: Monitor,
     pub on_misfit: OnMisfit,
+    /// The observations of the frames after that of this cycle, if it is a smoother's.
+    pub later: Option<Vec<Vec<Observations>>>,
+    /// Present once it has looked ahead.
+    pub forced: Option<ForcedScales>,
     uncertainty: Uncertainty,
     sampling: Sampling,
+    /// The correlation of a member's noise with that of the frame before.
+    persistence: f64,
     /// Whether the observations are imposed, so that the corrector needs whole frames.
     imposes: bool,
     /// Whether its learned parts were no better than the linear analysis.
@@ -62,6 +70,8 @@ pub(crate) struct Latest {
     corrected: bool,
     /// Its mean, if the filter goes on from another.
     fallback: Option<Array3<f32>>,
+    /// The later frames that it may use.
+    ahead: Vec<Vec<Observations>>,
     /// The filter's age before it.
     age: usize,
     observations: Vec<Observations>,
@@ -86,6 +96,9 @@ impl LearnedAnalysis {
             is_untrained: model.config.interpolation.is_none()
                 && assessment.is_some_and(|assessment| !assessment.beats_linear()),
             on_misfit: OnMisfit::default(),
+            later: None,
+            persistence: members::persistence(model)?,
+            forced: None,
             uncertainty: Uncertainty::new(model)?,
             imposes: model.imposes_observations(),
             cycles: 0,
@@ -166,6 +179,7 @@ impl LearnedAnalysis {
             fallback: (fallback.as_ref().map(|update| self.linear.analysis(update))).transpose()?,
             linear: fallback.unwrap_or(linear),
             observations: observations.to_vec(),
+            ahead: self.later.take().unwrap_or_default(),
             misfit,
             time,
         });
@@ -190,13 +204,8 @@ impl LearnedAnalysis {
         suits_corrector: bool,
     ) -> Result<Option<Misfit>> {
         let has_noise = self.linear.find_noise(linear)?;
-        // A filter that starts has forecast no change.
-        let before = self
-            .previous
-            .as_ref()
-            .filter(|_| linear.is_forecast)
-            .unwrap_or(&linear.background);
-        let before = self.linear.takes_forecasts().then(|| before.view());
+        let before = self.previous.as_ref().filter(|_| linear.is_forecast);
+        let before = before.map(|before| before.view());
         let deviations = self.linear.embedding.deviations();
         let mut evidence = Evidence {
             has_noise,
@@ -290,7 +299,13 @@ impl Analysis for LearnedAnalysis {
             self.uncertainty
                 .forecast_members(forecaster, span.clone())?;
         }
-        forecaster.advance(states, span)
+        let Some((forced, later)) = self.forced.as_mut().zip(self.later.as_ref()) else {
+            return forecaster.advance(states, span);
+        };
+        let frames = [observations]
+            .into_iter()
+            .chain(later.iter().map(Vec::as_slice));
+        Ok(forced.forecast((forecaster, &mut self.linear), states, span, frames)?)
     }
 
     fn update(

@@ -116,7 +116,12 @@ impl Network {
 
     /// The members' departures from the latest mean, `[member, channel, y, x]`, for a filter of this
     /// `age`. They are the costly part of a member, so the backend's ranks share them.
-    pub fn draw(&mut self, sampling: Sampling, cycle: u64, age: usize) -> candle::Result<Tensor> {
+    pub fn draw(
+        &mut self,
+        sampling: Sampling,
+        (cycle, persistence): (u64, f64),
+        age: usize,
+    ) -> candle::Result<Tensor> {
         let groups = member_groups(sampling.members, &self.backend);
         let share = self.backend.ranks().share(groups.len());
         let offsets = self.calibrated.offsets(age)?;
@@ -127,11 +132,15 @@ impl Network {
                 .chain([&offsets])
                 .map(|tensor| tensor.repeat(members.len()));
             let mut inputs = shared.collect::<candle::Result<Vec<_>>>()?;
-            let mut streams: Vec<_> = members
-                .map(|member| sampling.stream(cycle, member))
-                .collect();
+            let pairs = members.map(|member| sampling.streams(cycle, member, persistence));
+            let (this, next): (Vec<_>, Vec<_>) = pairs.map(Into::into).unzip();
+            let mut parts =
+                [this, next].map(|part| part.into_iter().unzip::<_, _, Vec<_>, Vec<_>>());
             for shape in corrector.noise_shapes() {
-                inputs.push(white_noise(&mut streams, &shape, backend)?);
+                let [this, next] = parts.each_mut().map(|(streams, weights)| {
+                    white_noise(streams, &shape, backend)? * f64::from(weights[0])
+                });
+                inputs.push((this? + next?)?);
             }
             Ok(inputs)
         };

@@ -54,6 +54,14 @@ impl Scheme for LearnedAnalysis {
         {
             put("members", members.clone().into_dyn());
         }
+        if let super::Uncertainty::Mapped {
+            observed: Some((deviation, lead)),
+            ..
+        } = &self.uncertainty
+        {
+            put("deviation", deviation.clone().into_dyn());
+            saved.lead = Some(*lead);
+        }
         match &self.linear.gain {
             Gain::Diagonal(gain) => saved.noise = gain.save(),
             Gain::Interpolated { climatological, .. } => {
@@ -78,6 +86,13 @@ impl Scheme for LearnedAnalysis {
         self.cycles = cycles;
         self.age = saved.age;
         self.monitor.state = saved.monitor.clone();
+        if let (super::Uncertainty::Mapped { observed, .. }, Some(lead)) =
+            (&mut self.uncertainty, saved.lead)
+        {
+            let mut deviation = Array::zeros(self.linear.embedding.shape());
+            load(&mut deviation, arrays, "deviation")?;
+            *observed = Some((deviation, lead));
+        }
         match &mut self.linear.gain {
             Gain::Diagonal(gain) => gain.restore(&saved.noise)?,
             Gain::Interpolated { climatological, .. } => {

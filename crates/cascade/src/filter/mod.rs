@@ -1,8 +1,12 @@
 //! The streaming filter of a trained model.
 
+mod nudging;
 mod published;
 mod scheme;
+mod smoother;
 mod snapshot;
+
+use std::collections::VecDeque;
 
 use ndarray::{ArrayView2, ArrayView3, ArrayView4, Axis, Ix3};
 use whorls_core::{
@@ -14,12 +18,10 @@ use whorls_spectral::Seed;
 
 use self::published::Published;
 pub(crate) use self::scheme::{SavedScheme, Scheme, member_groups};
+pub use self::smoother::LaggedCascade;
 pub use self::snapshot::Snapshot;
-use crate::analysis::LearnedAnalysis;
+use crate::analysis::{ForcedScales, LearnedAnalysis};
 use crate::{CascadeError, LearnedForecaster, Model, Networks, OnMisfit, Result};
-
-/// The most frames from one cycle to the next. After so many a filter may as well start again.
-const MAX_INTERVAL: Time = 10_000;
 
 /// The filter of a [`Model`]: a forecast, a linear analysis, and then a correction of each band of
 /// scales, from the coarsest to the finest.
@@ -36,6 +38,8 @@ pub struct Cascade {
     others: Vec<Self>,
     /// Those that the model was trained for, one for each channel.
     instruments: Vec<Instrument>,
+    /// The observations that a resumed state had not reached, for its [smoother](Self::lagged).
+    held_back: VecDeque<(Time, Vec<Observations>)>,
     model: Model,
     sampling: Sampling,
     on_misfit: OnMisfit,
@@ -53,6 +57,9 @@ impl Forecaster for Absent {
 }
 
 impl Cascade {
+    /// The most frames from one cycle to the next. After so many a filter may as well start again.
+    pub const MAX_INTERVAL: Time = 10_000;
+
     /// A filter on the CPU, without members.
     pub fn new(model: &Model) -> Result<Self> {
         Self::on(model, &Backend::cpu())
@@ -82,6 +89,7 @@ impl Cascade {
         Ok(Self {
             filter,
             others: Vec::new(),
+            held_back: VecDeque::new(),
             instruments: model.instruments()?,
             model: model.clone(),
             sampling,
@@ -123,23 +131,54 @@ impl Cascade {
     /// The estimate at `time`, from any `observations` of that time. There may be none.
     ///
     /// Times count frames from the first of the training data, which sets the phase of its daily and
-    /// yearly cycles.
+    /// yearly cycles. Values go in and come out less the model's [offsets](whorls_io::Georeference::offsets).
     pub fn cycle(&mut self, time: Time, observations: &[Observations]) -> Result<Estimate<Ix3>> {
+        if !self.held_back.is_empty() {
+            let reason = format!(
+                "has a lag of {}; continue with the same",
+                self.held_back.len()
+            );
+            return Err(CascadeError::OtherState(reason));
+        }
+        self.skip_to(time)?;
+        self.estimate(time, observations)
+    }
+
+    /// A cycle that looks at the observations of the frames that come `later`.
+    fn cycle_ahead(
+        &mut self,
+        time: Time,
+        observations: &[Observations],
+        later: &[Vec<Observations>],
+    ) -> Result<Estimate<Ix3>> {
+        self.skip_to(time)?;
+        if let Some(analysis) = self.filter.analysis.learned() {
+            analysis.later = Some(later.to_vec());
+            if self.model.makes_forecasts() {
+                analysis
+                    .forced
+                    .get_or_insert_with(|| ForcedScales::new(&self.model));
+            }
+        }
+        self.estimate(time, observations)
+    }
+
+    /// Cycles the frames before `time`, since each analysis remembers the one before.
+    fn skip_to(&mut self, time: Time) -> Result<()> {
         if let Some(latest) = self.filter.time {
             Error::check(
                 "the number of frames since the latest estimate",
                 time.saturating_sub(latest),
-                1..=MAX_INTERVAL,
+                1..=Self::MAX_INTERVAL,
             )?;
+            for skipped in latest + 1..time {
+                self.estimate(skipped, &[])?;
+            }
         }
-        // The frames between are cycled too, since each analysis remembers the one before.
-        for skipped in self
-            .filter
-            .time
-            .map_or(time, |latest| latest.saturating_add(1))..time
-        {
-            self.cycle(skipped, &[])?;
-        }
+        Ok(())
+    }
+
+    fn estimate(&mut self, time: Time, observations: &[Observations]) -> Result<Estimate<Ix3>> {
         let update = self.filter.cycle(time, observations)?;
         let mut estimate = self.filter.analysis.estimate(update.states)?;
         let fields = [&mut estimate.mean]
@@ -159,15 +198,17 @@ impl Cascade {
     /// The next cycle, from an observation `[channel, y, x]` of the kind that the model was trained for.
     pub fn assimilate_channels(&mut self, observation: ArrayView3<f32>) -> Result<Estimate<Ix3>> {
         Error::check_channels(observation.dim().0, self.instruments.len())?;
-        let config = &self.model.config;
-        let values = config
-            .sensing
-            .gather(observation, [config.grid, config.observation_grid()?])?;
+        let (config, observation) = (&self.model.config, self.model.less_offsets(observation));
+        let values = config.sensing.gather(
+            observation.view(),
+            [config.grid, config.observation_grid()?],
+        )?;
         let channels = self.instruments.iter().zip(values.outer_iter());
         let observations: Vec<_> = channels
             .map(|(instrument, values)| instrument.reading(values.to_owned()))
             .collect();
-        self.cycle(self.filter.next_time(), &observations)
+        let estimate = self.cycle(self.filter.next_time(), &observations)?;
+        Ok(self.model.with_offsets(estimate))
     }
 
     /// The same for several trajectories, from observations `[trajectory, channel, y, x]`.

@@ -47,6 +47,8 @@ pub(crate) struct SavedScheme {
     pub arrays: Arrays,
     /// The frames since the filter last started.
     pub age: usize,
+    /// Those since the latest with observations.
+    pub lead: Option<usize>,
     pub monitor: MonitorState,
     pub noise: Vec<NoiseState>,
     pub window: SavedWindow,

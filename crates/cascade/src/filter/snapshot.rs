@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use whorls_core::{Sampling, Time};
+use whorls_core::{Sampling, SavedObservations, Time};
 use whorls_io::Archive;
 use whorls_nn::format::{get, load, put, put_group, stamped, take_group};
 
@@ -28,6 +28,9 @@ struct Record {
     /// Version 1 has the age among the signs of its monitor, whose running means start afresh.
     #[serde(alias = "signs")]
     scheme: SavedScheme,
+    /// The observations after that frame that a smoother had taken.
+    #[serde(default)]
+    held_back: Vec<(Time, Vec<SavedObservations>)>,
 }
 
 impl Snapshot {
@@ -43,6 +46,16 @@ impl Snapshot {
         self.record
             .time
             .unwrap_or((self.record.frame as Time).wrapping_sub(1))
+    }
+
+    /// The number of later frames whose observations it holds, and whose estimates are still to come.
+    pub fn lag(&self) -> usize {
+        self.record.held_back.len()
+    }
+
+    pub(super) fn holding(mut self, held_back: Vec<(Time, Vec<SavedObservations>)>) -> Self {
+        self.record.held_back = held_back;
+        self
     }
 
     /// Writes `snapshots` as one file. A failed write leaves an earlier file whole.
@@ -108,6 +121,7 @@ impl Cascade {
                 sampling: *sampling,
                 frame: filter.cycles,
                 time: filter.time,
+                held_back: Vec::new(),
                 scheme: filter.analysis.save(&filter.states)?,
             };
             Ok(Snapshot { record })
@@ -145,6 +159,25 @@ impl Cascade {
             ));
         } else if record.sampling != self.sampling {
             return refuse("is not that of these trajectories");
+        }
+        let restore =
+            |each: &SavedObservations| each.restore(&self.model.domain, self.model.channels());
+        self.held_back.clear();
+        for (time, frame) in &record.held_back {
+            let latest = self
+                .held_back
+                .back()
+                .map_or(snapshot.time(), |(latest, _)| *latest);
+            if *time <= latest {
+                return refuse("has observations out of order");
+            }
+            self.held_back.push_back((
+                *time,
+                frame
+                    .iter()
+                    .map(restore)
+                    .collect::<whorls_core::Result<_>>()?,
+            ));
         }
         let filter = &mut self.filter;
         filter.analysis.restore(

@@ -3,6 +3,7 @@
 mod config;
 mod file;
 mod import;
+mod offsets;
 mod scales;
 mod statistics;
 
@@ -125,6 +126,20 @@ impl Model {
     /// Whether its filter corrects a forecast, and not the climatology.
     pub fn makes_forecasts(&self) -> bool {
         self.forecast_source().is_some()
+    }
+
+    /// The most later frames that its [smoother](Cascade::lagged) gains from. There are none where
+    /// training has found that they do harm.
+    pub fn horizon(&self) -> usize {
+        /// A filter that forecasts has learned most of the small scales after so many.
+        const OF_FORECASTS: usize = 12;
+        let errors = self.statistics.as_ref().and_then(Statistics::whole_errors);
+        match (&self.config.networks, &self.config.interpolation) {
+            (Networks::Paper(_) | Networks::Edsr(_), _) => 0,
+            _ if errors.is_some_and(|errors| errors.outlook.hindsight > 1.0) => 0,
+            (_, Some(config)) if config.forecast.is_none() => config.anomalies.window,
+            _ => OF_FORECASTS,
+        }
     }
 
     /// Whether its filter has a corrector.

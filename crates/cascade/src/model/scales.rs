@@ -37,10 +37,10 @@ impl Scales {
         shells.get(Self::shell(mode)).copied().unwrap_or(0.0)
     }
 
-    /// The variance of the innovation of `mode`, after an exact analysis. No forecast is taken to be
-    /// better than a hundredth of the change, or than the rounding of half precision.
+    /// The variance of the innovation of `mode`, after an exact analysis. A forecast is taken to miss a
+    /// seventh of the change at least, since a filter that misses less is far better than its fallback.
     pub(crate) fn least_innovation(&self, mode: Mode) -> f64 {
-        Self::of(&self.forecast_error, mode) + 1e-4 * Self::of(&self.change, mode) + 1e-10
+        Self::of(&self.forecast_error, mode) + 0.02 * Self::of(&self.change, mode) + 1e-10
     }
 
     /// The variance on `grid` of a table by shell.

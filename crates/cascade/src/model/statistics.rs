@@ -53,6 +53,11 @@ pub(crate) struct Statistics {
 }
 
 impl Statistics {
+    /// The errors of the filter with all the parts that it has.
+    pub fn whole_errors(&self) -> Option<&Arc<ErrorModel>> {
+        self.errors.as_ref().or(self.linear_errors.as_ref())
+    }
+
     /// The forecaster of the anomalies' modes.
     pub fn inverse_model(&self, domain: &Domain) -> Result<InverseModel> {
         let moments = self.anomalies.moments.clone();

@@ -5,8 +5,17 @@ use ndarray::{ArrayView2, s};
 /// For each of a flip of y, a flip of x and a transposition: the roughness `‖Δ(y − H m)‖²` of the
 /// `values` as they are, and as they would be then. Both are over the points that have a value either way.
 pub(super) fn roughness(values: ArrayView2<f32>, anomalies: ArrayView2<f32>) -> [[f64; 2]; 3] {
-    let transposed = if values.is_square() { values.t() } else { values };
-    [values.slice(s![..;-1, ..]), values.slice(s![.., ..;-1]), transposed].map(|mirrored| {
+    let transposed = if values.is_square() {
+        values.t()
+    } else {
+        values
+    };
+    [
+        values.slice(s![..;-1, ..]),
+        values.slice(s![.., ..;-1]),
+        transposed,
+    ]
+    .map(|mirrored| {
         let others = &mirrored - &values + anomalies;
         let mut sums = [0.0; 2];
         for (own, other) in anomalies.outer_iter().zip(others.outer_iter()) {

@@ -73,19 +73,22 @@ impl Ranges {
     }
 
     /// Where the symptoms of a model that fits lie, for a filter of this [`age`](Chart::age).
+    ///
+    /// Unusual gaps spoil the forecast beside them, through no fault of the model. Then only a pace that
+    /// is far off counts, and no scatter.
     pub fn bounds(&self, age: i64) -> Symptoms<[f64; 2]> {
         let reached = |&entry: &usize| Self::first_age(entry) as i64 <= age;
         let own = self.by_age[(1..self.by_age.len()).take_while(reached).count()];
         let widened = |[least, most]: [f64; 2], margin: f64| [least - margin, most + margin];
         Symptoms {
             amplitude: widened(self.whole().amplitude, MARGINS.amplitude),
-            pace: widened(own.pace, MARGINS.pace),
+            pace: widened(own.pace, MARGINS.pace * if age < 0 { 2.5 } else { 1.0 }),
             scatter: [
                 f64::MIN,
                 if age < 0 {
                     f64::MAX
                 } else {
-                    own.scatter[1] * MARGINS.scatter
+                    own.scatter[1].max(1.0) * MARGINS.scatter
                 },
             ],
             mirror: [f64::MIN, self.whole().mirror[1].max(0.0) + MARGINS.mirror],

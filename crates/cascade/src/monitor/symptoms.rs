@@ -1,6 +1,6 @@
 //! What the observations of one frame say of the model.
 
-use ndarray::ArrayView3;
+use ndarray::{Array2, ArrayView3};
 use serde::{Deserialize, Serialize};
 use whorls_core::{Observations, Result};
 
@@ -13,7 +13,7 @@ const ROUNDING: f64 = 1e-12;
 /// Five measures of a frame, or something of each.
 ///
 /// `d = y − H x̃` is the innovation, `a = y − H m` the anomaly, and `u = H (x̃ − x̂ before)` the change
-/// that was forecast, or without forecasts `H m`. `Δ` takes differences of neighbouring values, which are closer to independent.
+/// that was forecast. `Δ` takes differences of neighbouring values, which are closer to independent.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Symptoms<T = f64> {
@@ -76,7 +76,7 @@ struct Sums {
 }
 
 impl Evidence {
-    /// That of `observations` with their linear `update`, after the analysis `before` if the filter makes forecasts. `deviations` are
+    /// That of `observations` with their linear `update`, after the analysis `before` if that was forecast. `deviations` are
     /// those of the data's channels. What takes more than one frame to tell is left at zero.
     pub fn measure(
         observations: &[Observations],
@@ -89,13 +89,17 @@ impl Evidence {
         {
             let u = match before {
                 Some(before) => each.innovation(before)? - d,
-                None => &each.values - a,
+                None => Array2::zeros(d.dim()),
             };
             let unit = f64::from(deviations[each.instrument.channels.start]);
             // Scattered values are one row, in no order that a mirror would keep.
             if d.nrows() > 1 {
                 let own = mirror::roughness(each.values.view(), a.view());
-                let terms = sums.mirrors.as_flattened_mut().iter_mut().zip(own.as_flattened());
+                let terms = sums
+                    .mirrors
+                    .as_flattened_mut()
+                    .iter_mut()
+                    .zip(own.as_flattened());
                 terms.for_each(|(sum, own)| *sum += own / (unit * unit));
             }
             let values = d.iter().zip(a).zip(&u).filter(|((d, _), _)| !d.is_nan());
@@ -116,7 +120,11 @@ impl Evidence {
                 amplitude: (aa / count).ln() / 2.0,
                 pace: sums.rough_du / (rough_uu * (rough_dd + rough_uu)).sqrt(),
                 scatter: update.chi_square,
-                mirror: sums.mirrors.map(|[own, other]| ((own + ROUNDING) / (other + ROUNDING)).ln() / 2.0).into_iter().fold(f64::MIN, f64::max),
+                mirror: sums
+                    .mirrors
+                    .map(|[own, other]| ((own + ROUNDING) / (other + ROUNDING)).ln() / 2.0)
+                    .into_iter()
+                    .fold(f64::MIN, f64::max),
                 stuck: 0.0,
             },
             step: 1.0 + sums.rough_du / rough_uu,

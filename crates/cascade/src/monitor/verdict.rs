@@ -63,19 +63,6 @@ impl Monitor {
     pub fn judge(&mut self, evidence: &Evidence) -> Option<Cause> {
         let chart = &mut self.state.chart;
         chart.add(evidence);
-        if std::env::var("DUMP").is_ok() {
-            eprintln!(
-                "DUMP {} {} {} {} {} {} {} {}",
-                chart.age,
-                evidence.count,
-                evidence.symptoms.amplitude,
-                evidence.symptoms.pace,
-                evidence.symptoms.scatter,
-                evidence.symptoms.stuck,
-                evidence.unexplained,
-                u8::from(evidence.forecast_failed)
-            );
-        }
         let ranges = self.ranges.as_ref()?;
         if evidence.has_noise || !ranges.is_usual(evidence.count) {
             chart.age = -RECOVERY;
@@ -106,8 +93,8 @@ fn cause(
     let amplitude = evidence.symptoms.amplitude;
     let is_unrelated = evidence.forecast_failed || evidence.unexplained > 1.0;
     if beyond.mirror && !beyond.amplitude {
- return Cause::Mirrored;
-}
+        return Cause::Mirrored;
+    }
     // A third more or less is too little to make a frame unfit, but enough to explain one that is.
     if beyond.amplitude || !(least - 0.3..most + 0.3).contains(&amplitude) {
         return match evidence.offset.abs() > 0.9 * amplitude.exp() {
@@ -119,7 +106,7 @@ fn cause(
         Symptoms { stuck: true, .. } => Cause::Stuck,
         _ if is_unrelated && !was_unfit => Cause::Jump,
         _ if is_unrelated => Cause::Unrelated,
-        _ if step < -0.25 => Cause::Reversed,
+        _ if step < 0.0 => Cause::Reversed,
         Symptoms { pace: true, .. } => Cause::TimeStep(step),
         _ => Cause::Noise,
     }

@@ -48,7 +48,8 @@ impl StoredAssessment {
 
 impl Version1 {
     fn ranges(&self, config: &ModelConfig, scales: &[Scales]) -> Option<Ranges> {
-        self.ratios
+        let ratio = self
+            .ratios
             .first()
             .filter(|&&ratio| ratio > 0.0 && self.frames >= Ranges::LEAST_FRAMES)?;
         let seen =
@@ -65,8 +66,10 @@ impl Version1 {
             coarse.modes().map(ratio).sum::<f64>() / coarse.spectrum_len() as f64
         };
         let of_change = scales.iter().map(of_change).fold(2.0, f64::max);
-        // The slopes are those of the finest octave alone, where a flow lags less.
-        let pace = [(self.slopes[0], -0.15), (self.slopes[1], 0.0)]
+        // The slopes are those of the finest octave alone. Over all scales a flow lags a little more,
+        // and a poor forecast may be off either way.
+        let doubt = 0.4 * ratio * ratio;
+        let pace = [(self.slopes[0], -0.15 - doubt), (self.slopes[1], doubt)]
             .map(|(slope, allowance)| (slope - 1.0) / (slope - 1.0).hypot(1.0) + allowance);
         let from_age = |entry: usize| {
             // A running mean of squares lags behind one of logs.

@@ -2,8 +2,7 @@ use ndarray::{Array2, ArrayView3, Axis, concatenate, s};
 use whorls_cascade::{Cascade, CascadeError, OnMisfit, Result};
 use whorls_core::{Assimilator, Cause, Error, Estimate, Misfit, Persistence};
 use whorls_kalman::Insertion;
-use whorls_pde::Solver;
-use whorls_spectral::{Draw, Seed};
+use whorls_spectral::{Draw, Resampler, Seed};
 
 use crate::support::{MODEL, OBSERVED, TRAINING, fit, flow, observe, recipe, rmse, unseen};
 
@@ -115,13 +114,19 @@ fn a_model_that_has_learned_nothing_says_so() -> Result<()> {
 fn a_stuck_sensor_and_a_repeated_frame_are_named() -> Result<()> {
     let causes = |observations: &[Array2<f32>]| -> Result<Vec<_>> {
         let estimates = run(observations, OnMisfit::Linear)?;
-        Ok(estimates.iter().map(|estimate| Some(estimate.misfit?.cause)).collect())
+        Ok(estimates
+            .iter()
+            .map(|estimate| Some(estimate.misfit?.cause))
+            .collect())
     };
     let mut stuck = observe(unseen(0));
     stuck[10..].iter_mut().for_each(|y| y[[5, 7]] = 0.25);
     let found = causes(&stuck)?;
     assert!(found[..10].iter().all(Option::is_none), "{found:?}");
-    assert!(found[20..].iter().all(|&cause| cause == Some(Cause::Stuck)), "{found:?}");
+    assert!(
+        found[20..].iter().all(|&cause| cause == Some(Cause::Stuck)),
+        "{found:?}"
+    );
 
     let mut repeated = observe(unseen(0));
     repeated.insert(12, repeated[11].clone());
@@ -143,17 +148,22 @@ fn unexpected_noise_is_found_and_filtered() -> Result<()> {
     let size = 0.1 * MODEL.scales()[0].deviation;
     let noisy = |y: Array2<f32>| y.mapv(|y| y + (size * stream.normal()) as f32);
     let observations: Vec<_> = observe(unseen(0)).into_iter().map(noisy).collect();
-    let mut insertion = Insertion::new(Solver::new(flow()).unwrap(), flow().grid, OBSERVED)?;
-    let (mut own, mut inserted) = (0.0, 0.0);
-    for (time, estimate) in run(&observations, OnMisfit::Linear)?.iter().enumerate() {
-        let (truth, plain) = (unseen(0), insertion.assimilate(observations[time].view())?);
-        if time >= 15 {
-            let mild = Misfit { cause: Cause::Noise, severe: false };
-            assert_eq!(estimate.misfit, Some(mild));
-            own += rmse(estimate.mean.view(), truth.index_axis(Axis(0), time));
-            inserted += rmse(plain.mean.view(), truth.index_axis(Axis(0), time));
-        }
+    let coarse = flow().grid.resized(OBSERVED[0], OBSERVED[1])?;
+    let (mut modes, exact) = (Resampler::new(flow().grid, coarse)?, observe(unseen(0)));
+    let estimates = run(&observations, OnMisfit::Linear)?;
+    let (mut own, mut observed) = (0.0, 0.0);
+    for (time, Estimate { mean, misfit, .. }) in estimates.iter().enumerate().skip(15) {
+        let mild = Misfit {
+            cause: Cause::Noise,
+            severe: false,
+        };
+        assert_eq!(*misfit, Some(mild));
+        // What taking on the true modes, or the noisy ones, would change.
+        let [right, noisy] = [&exact, &observations]
+            .map(|all| modes.insert_modes(mean.view(), all[time].view()).unwrap());
+        own += rmse(mean.view(), right.view());
+        observed += rmse(noisy.view(), right.view());
     }
-    assert!(own < inserted, "{own} against {inserted}");
+    assert!(own < 0.9 * observed, "{own} against {observed}");
     Ok(())
 }

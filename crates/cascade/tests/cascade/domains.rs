@@ -6,11 +6,11 @@ use std::sync::LazyLock;
 
 use ndarray::{Array2, Array3, Array5, ArrayView4, Axis, Ix3, s};
 use whorls_cascade::{Cascade, Model, Recipe, Result, Snapshot, Training};
-use whorls_core::{Domain, Estimate, Footprints, Instrument, Observations, Sampling};
+use whorls_core::{Domain, Estimate, Footprints, Instrument, Lag, Observations, Sampling};
 use whorls_nn::Backend;
 use whorls_spectral::{Draw, Seed};
 
-use crate::support::recipe;
+use crate::support::{recipe, smooth};
 
 const NOISE: f32 = 0.1;
 
@@ -117,6 +117,56 @@ fn stations_on_a_bounded_domain_give_a_spread_that_maps_the_error() -> Result<()
     let [among, beyond] =
         [s![6.., 6..22], s![6.., 40..]].map(|at| errors.slice(at).mean().unwrap());
     assert!(among < 0.2 && beyond > 3.0 * among, "{among} and {beyond}");
+    Ok(())
+}
+
+#[test]
+fn later_frames_improve_optimal_interpolation_and_a_forecast_spreads_as_it_errs() -> Result<()> {
+    let (model, truth) = (FOR_STATIONS.linear()?, later(&WEATHER));
+    let frames: Vec<_> = observations(&model, truth)?
+        .into_iter()
+        .map(Vec::from)
+        .collect();
+    let size = |map: Array2<f32>| map.slice(s![6.., 6..22]).mean().unwrap();
+    let error = |lag| -> Result<f32> {
+        let estimates = smooth(Cascade::new(&model)?, lag, frames[..40].to_vec())?;
+        Ok(size(error_map(&estimates, truth, 0)))
+    };
+    assert!(error(Lag::All)? < 0.95 * error(Lag::default())?);
+
+    // Twelve frames with observations, and twelve without, in turn.
+    let blinking = frames.iter().enumerate().map(|(time, frame)| {
+        if time % 24 < 12 {
+            frame.clone()
+        } else {
+            Vec::new()
+        }
+    });
+    let estimates = smooth(Cascade::new(&model)?, Lag::default(), blinking.collect())?;
+    let mut before = 0.0;
+    for lead in [1, 4, 12] {
+        let at_lead = || {
+            estimates
+                .iter()
+                .zip(truth.outer_iter())
+                .skip(11 + lead)
+                .step_by(24)
+        };
+        let whole = |map: Array2<f32>| map.slice(s![6.., ..]).pow2().mean().unwrap().sqrt();
+        let error = whole(rms_map(
+            at_lead().map(|(estimate, truth)| &estimate.mean - &truth),
+            0,
+        ));
+        let spread = whole(rms_map(
+            at_lead().map(|(estimate, _)| estimate.spread().unwrap()),
+            0,
+        ));
+        assert!(
+            spread > before && (0.75..1.33).contains(&(spread / error)),
+            "{spread} for {error} at {lead}"
+        );
+        before = spread;
+    }
     Ok(())
 }
 

@@ -7,6 +7,7 @@ mod filter;
 mod flows;
 
 mod paper;
+mod smoother;
 mod snapshot;
 mod support;
 mod training;

@@ -41,7 +41,9 @@ fn a_filter_that_is_saved_after_every_frame_gives_what_one_run_gives() -> Result
         Snapshot::save(&parts.snapshots()?, &path)?;
         parts = filter(&MODEL, 3)?.resume(&Snapshot::load(&path)?)?;
     }
-    let severe = last.iter().map(|estimate| estimate.misfit.is_some_and(|misfit| misfit.severe));
+    let severe = last
+        .iter()
+        .map(|estimate| estimate.misfit.is_some_and(|misfit| misfit.severe));
     assert!(severe.eq([false, true]));
     Ok(())
 }

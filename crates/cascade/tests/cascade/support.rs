@@ -1,9 +1,11 @@
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
-use ndarray::{Array2, Array4, ArrayView2, ArrayView3, Axis};
-use whorls_cascade::{Model, Preset, Recipe, Result, train};
-use whorls_core::{Assimilator, ObservationOperator, Truncation};
+use ndarray::{Array2, Array4, ArrayView2, ArrayView3, Axis, Ix3};
+use whorls_cascade::{Cascade, Model, Preset, Recipe, Result, train};
+use whorls_core::{
+    Assimilator, Estimate, Lag, ObservationOperator, Observations, Smoother, Truncation,
+};
 use whorls_nn::{Backend, Budget, UnetConfig};
 use whorls_pde::{Kraichnan, Run, simulate_array};
 use whorls_spectral::{Device, Grid, Seed};
@@ -88,4 +90,20 @@ pub fn score(mut filter: impl Assimilator, truth: ArrayView3<f32>) -> f32 {
     let frames = observe(truth).into_iter().zip(truth.outer_iter());
     let errors = frames.map(|(y, x)| rmse(filter.assimilate(y.view()).unwrap().mean.view(), x));
     errors.sum::<f32>() / truth.len_of(Axis(0)) as f32
+}
+
+/// The estimates of consecutive `frames` with this `lag`.
+pub fn smooth(
+    filter: Cascade,
+    lag: Lag,
+    frames: Vec<Vec<Observations>>,
+) -> Result<Vec<Estimate<Ix3>>> {
+    let (mut smoother, mut estimates) = (filter.lagged(lag)?, Vec::new());
+    for (time, frame) in (0..).zip(frames) {
+        estimates.extend(smoother.push(time, frame)?);
+    }
+    while let Some(estimate) = smoother.pop()? {
+        estimates.push(estimate);
+    }
+    Ok(estimates)
 }

@@ -132,12 +132,14 @@ impl SpectralAnalysis {
         Ok(forecast(forecaster, members + &halves, time..time + 1)? + halves)
     }
 
-    fn analyse(
+    /// The LETKF's increments of `members`, with the weights that `observation` gives to those of
+    /// `background`, and the size of the innovation that it has used.
+    fn increments(
         &mut self,
-        background: States,
-        time: Time,
+        members: &States,
+        background: &States,
         observation: ArrayView2<f32>,
-    ) -> Result<States> {
+    ) -> Result<(States, f64)> {
         // Each member's Hx − y without its forced scales, to be compared with zero.
         let predicted = map_members(&background.index_axis(Axis(1), 0), |member| {
             let innovation = self.modes.innovation(member, observation)?;
@@ -146,7 +148,7 @@ impl SpectralAnalysis {
         let size = rms(&mean(&predicted));
         if !size.is_finite() {
             // The filter reports these states as diverged.
-            return Ok(background * f32::NAN);
+            return Ok((members * f32::NAN, 0.0));
         }
         let innovation = observation.mapv(|y| if y.is_nan() { y } else { 0.0 }) - mean(&predicted);
         let error =
@@ -157,12 +159,27 @@ impl SpectralAnalysis {
 
         let or_unchanged =
             |weights: Option<_>| weights.unwrap_or_else(|| DMatrix::identity(count, count));
-        let analysis = self
+        let mut increments = self
             .localisation
-            .analyse(&background, &space, &self.places, or_unchanged);
-        let increments = (analysis - &background).remove_axis(Axis(1));
-        let mut members = map_members(&increments, |increment| Ok(self.reach.apply(increment)?))?
-            + background.remove_axis(Axis(1));
+            .analyse(members, &space, &self.places, or_unchanged)
+            - members;
+        for mut member in increments.outer_iter_mut() {
+            for mut field in member.outer_iter_mut() {
+                let within_reach = self.reach.apply(field.view())?;
+                field.assign(&within_reach);
+            }
+        }
+        Ok((increments, size))
+    }
+
+    fn analyse(
+        &mut self,
+        background: States,
+        time: Time,
+        observation: ArrayView2<f32>,
+    ) -> Result<States> {
+        let (increments, size) = self.increments(&background, &background, observation)?;
+        let mut members = (increments + background).remove_axis(Axis(1));
         for mut member in members.outer_iter_mut() {
             member += &self.modes.increment(member.view(), observation)?;
         }
@@ -219,6 +236,26 @@ impl Analysis for SpectralAnalysis {
             }
             _ => background.into(),
         })
+    }
+
+    fn revise(
+        &mut self,
+        past: &mut States,
+        background: &States,
+        _: Time,
+        observations: &[Observations],
+    ) -> Result<()> {
+        self.modes.check(background, self.sampling.members)?;
+        let (count, _, ny, nx) = background.dim();
+        Error::check_shape(
+            "the past members",
+            past.shape(),
+            &[count, past.dim().1, ny, nx],
+        )?;
+        if let Some(values) = self.modes.values(observations)? {
+            *past += &self.increments(past, background, values.view())?.0;
+        }
+        Ok(())
     }
 }
 

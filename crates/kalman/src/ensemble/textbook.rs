@@ -81,9 +81,45 @@ impl whorls_core::Analysis for EnsembleAnalysis {
         time: Time,
         observations: &[Observations],
     ) -> Result<Update> {
+        self.transform(
+            &background,
+            self.config.inflation,
+            &background,
+            time,
+            observations,
+        )
+    }
+
+    fn revise(
+        &mut self,
+        past: &mut States,
+        background: &States,
+        time: Time,
+        observations: &[Observations],
+    ) -> Result<()> {
+        *past = self
+            .transform(past, 1.0, background, time, observations)?
+            .states;
+        Ok(())
+    }
+}
+
+impl EnsembleAnalysis {
+    /// Recombines `members` with the weights that the `observations` give to those of `background`, and
+    /// multiplies their anomalies by `factor`.
+    fn transform(
+        &self,
+        members: &States,
+        factor: f64,
+        background: &States,
+        time: Time,
+        observations: &[Observations],
+    ) -> Result<Update> {
         let count = background.len_of(Axis(0));
         check_count(count)?;
         Error::check_shape("a member", &background.shape()[2..], &self.shape)?;
+        let expected = [count, members.dim().1, self.shape[0], self.shape[1]];
+        Error::check_shape("the past members", members.shape(), &expected)?;
 
         let mut space = ObservationSpace::new(count);
         let mut innovations = Vec::new();
@@ -103,7 +139,7 @@ impl whorls_core::Analysis for EnsembleAnalysis {
         }
         if space.is_missing() {
             return Ok(Update {
-                states: background,
+                states: members.clone(),
                 innovations,
             });
         }
@@ -113,17 +149,15 @@ impl whorls_core::Analysis for EnsembleAnalysis {
             true => rotation(count, &mut stream),
             false => DMatrix::identity(count, count),
         };
-        let after = &rotation * inflation(count, self.config.inflation);
+        let after = &rotation * inflation(count, factor);
         let states = match (&self.localisation, self.config.analysis) {
-            (Some(local), _) => {
-                local.analyse(&background, &space, &places(observations)?, |weights| {
-                    weights.map_or_else(|| rotation.clone(), |weights| &after * weights)
-                })
-            }
+            (Some(local), _) => local.analyse(members, &space, &places(observations)?, |weights| {
+                weights.map_or_else(|| rotation.clone(), |weights| &after * weights)
+            }),
             (None, Analysis::Perturbed) => {
-                recombine(&(after * space.perturbed(&mut stream)), &background)
+                recombine(&(after * space.perturbed(&mut stream)), members)
             }
-            (None, _) => recombine(&(after * space.square_root()), &background),
+            (None, _) => recombine(&(after * space.square_root()), members),
         };
         Ok(Update {
             states,

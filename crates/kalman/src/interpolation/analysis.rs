@@ -1,18 +1,17 @@
 //! Optimal interpolation as the analysis of a filter.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 use std::sync::Arc;
 
-use ndarray::{Array2, Array3, ArrayView3, Axis};
+use ndarray::{ArrayView3, Axis};
 use serde::{Deserialize, Serialize};
 use whorls_core::{
-    Analysis, Domain, Error, Errors, Footprints, Instrument, Observations, Result, States, Time,
-    Update,
+    Analysis, Domain, Error, Observations, Result, SavedObservations, States, Time, Update,
+    is_observed,
 };
 
-use super::Covariance;
 use super::solve::{Solution, solve};
+use super::{Climatology, Covariance, Weights};
 
 /// The most values of earlier frames that an analysis uses. Where each frame has that many, the
 /// earlier ones add little.
@@ -24,6 +23,8 @@ pub struct Interpolation {
     covariance: Arc<Covariance>,
     /// The innovations of the latest frames, oldest first, as the values of their observations.
     window: VecDeque<(Time, Vec<Observations>)>,
+    /// The frames without observations through which the window stays as it is.
+    patience: Time,
 }
 
 /// The first of `frames` that an analysis of the last one uses.
@@ -48,6 +49,16 @@ impl Interpolation {
         Self {
             covariance,
             window: VecDeque::new(),
+            patience: 0,
+        }
+    }
+
+    /// The analysis of a climatology. That remembers nothing, so through a gap in time this goes on
+    /// with the latest observations, and the estimate relaxes as their correlation does.
+    pub fn of_climatology(covariance: Arc<Covariance>) -> Self {
+        Self {
+            patience: Weights::MAX_WINDOW as Time,
+            ..Self::new(covariance)
         }
     }
 
@@ -58,21 +69,52 @@ impl Interpolation {
         time: Time,
         observations: &[Observations],
     ) -> Result<&[Observations]> {
-        let innovation =
-            |each: &Observations| Ok(each.instrument.reading(each.innovation(background)?));
-        let innovations = observations.iter().map(innovation).collect::<Result<_>>()?;
-        let earliest = time.saturating_sub(self.covariance.weights().window as Time);
+        let innovations = innovations(background, observations)?;
         self.window
-            .retain(|(own, _)| (earliest..time).contains(own));
+            .retain(|(own, frame)| *own < time && is_observed(frame));
+        let latest = self.window.back().map(|(latest, _)| *latest);
+        let waits = |latest: &Time| {
+            !is_observed(observations) && time.saturating_sub(*latest) <= self.patience
+        };
+        let end = latest.filter(waits).unwrap_or(time);
+        let earliest = end.saturating_sub(self.covariance.weights().window as Time);
+        self.window.retain(|(own, _)| *own >= earliest);
         self.window.push_back((time, innovations));
         let first = first_used(&self.frames(), usize::MAX) as Time + self.window[0].0;
-        self.window.retain(|(own, _)| *own >= first);
+        self.window.retain(|(own, _)| *own >= first.min(end));
         Ok(&self.window[self.window.len() - 1].1)
     }
 
     /// The analysis of the latest time that was [observed](Self::observe).
     pub fn solve(&self) -> Result<Solution> {
-        solve(&self.covariance, &self.frames())
+        solve(&self.covariance, &self.frames(), 0)
+    }
+
+    /// The same with the observations of the frames that come `later` too, as far as the window reaches
+    /// either way. The background is `climatology`.
+    pub fn solve_ahead(
+        &self,
+        climatology: &Climatology,
+        later: &[Vec<Observations>],
+    ) -> Result<Solution> {
+        let time = self.window.back().map_or(0, |(time, _)| *time);
+        let later = (1..).zip(later).take(self.covariance.weights().window);
+        let later = later.map(|(lead, frame)| {
+            innovations(climatology.at(time.saturating_add(lead)).view(), frame)
+        });
+        let later = later.collect::<Result<Vec<_>>>()?;
+        // The limit on the values holds on this side as on the other.
+        let reversed: Vec<_> = later
+            .iter()
+            .rev()
+            .map(Vec::as_slice)
+            .chain([&[][..]])
+            .collect();
+        let after = later.len() - first_used(&reversed, usize::MAX);
+        let mut frames = self.frames();
+        frames.resize(frames.len().max(1), &[]);
+        frames.extend(later[..after].iter().map(Vec::as_slice));
+        solve(&self.covariance, &frames, after)
     }
 
     /// The innovations at each time from the oldest to the latest.
@@ -87,51 +129,46 @@ impl Interpolation {
 
     /// The window, less the observations whose operator is not a built-in one.
     pub fn save(&self) -> SavedWindow {
-        let all = self
-            .window
-            .iter()
-            .flat_map(|(time, all)| all.iter().map(move |each| (*time, each)));
-        let saved = all.filter_map(|(time, Observations { values, instrument })| {
-            let indices = ndarray::indices(values.dim()).into_iter();
-            Some(SavedInnovations {
-                time,
-                footprints: instrument.footprints()?.clone(),
-                channels: instrument.channels.clone(),
-                shape: values.dim().into(),
-                values: values.iter().map(|&d| (!d.is_nan()).then_some(d)).collect(),
-                errors: indices.map(|at| instrument.errors.at(at)).collect(),
-            })
-        });
-        SavedWindow(
-            saved
-                .filter(|_| self.covariance.weights().window > 0)
-                .collect(),
-        )
+        let save = |(time, frame): &(Time, Vec<Observations>)| {
+            (
+                *time,
+                frame.iter().filter_map(SavedObservations::of).collect(),
+            )
+        };
+        SavedWindow(self.window.iter().map(save).collect())
     }
 
     /// Takes back a window that was [saved](Self::save) on `domain`.
     pub fn restore(&mut self, saved: &SavedWindow, domain: &Domain) -> Result<()> {
         self.window.clear();
-        for each in &saved.0 {
-            let first = self.window.front().map_or(each.time, |(time, _)| *time);
-            let latest = self.window.back().map_or(first, |(time, _)| *time);
-            let last = first.saturating_add(self.covariance.weights().window as Time);
-            Error::check("the time of saved observations", each.time, latest..=last)?;
-            let array =
-                |values: Vec<f32>| Array2::from_shape_vec(each.shape, values).map_err(Error::other);
-            let mut instrument = Instrument::at(each.footprints.clone(), domain, 0.0)?;
-            instrument.channels = each.channels.clone();
-            instrument.errors = Errors::Each(array(each.errors.clone())?);
-            let values = array(each.values.iter().map(|d| d.unwrap_or(f32::NAN)).collect())?;
-            let innovations = instrument.reading(values);
-            innovations.innovation(Array3::zeros(self.covariance.shape()).view())?;
-            match self.window.back_mut() {
-                Some((time, all)) if *time == each.time => all.push(innovations),
-                _ => self.window.push_back((each.time, vec![innovations])),
-            }
+        let reach = self.covariance.weights().window as Time + self.patience;
+        for (time, frame) in &saved.0 {
+            let next = self
+                .window
+                .back()
+                .map_or(*time, |(latest, _)| latest.saturating_add(1));
+            Error::check(
+                "the time of saved observations",
+                *time,
+                next..=saved.0[0].0.saturating_add(reach),
+            )?;
+            let restore =
+                |each: &SavedObservations| each.restore(domain, self.covariance.shape()[0]);
+            self.window
+                .push_back((*time, frame.iter().map(restore).collect::<Result<_>>()?));
         }
         Ok(())
     }
+}
+
+/// `observations`, with their innovations against `background` as their values.
+pub fn innovations(
+    background: ArrayView3<f32>,
+    observations: &[Observations],
+) -> Result<Vec<Observations>> {
+    let innovation =
+        |each: &Observations| Ok(each.instrument.reading(each.innovation(background)?));
+    observations.iter().map(innovation).collect()
 }
 
 /// Every member gets the increment of the mean.
@@ -159,15 +196,4 @@ impl Analysis for Interpolation {
 /// The window of an [`Interpolation`], as plain data.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct SavedWindow(Vec<SavedInnovations>);
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct SavedInnovations {
-    time: Time,
-    footprints: Footprints,
-    channels: Range<usize>,
-    shape: [usize; 2],
-    values: Vec<Option<f32>>,
-    errors: Vec<f32>,
-}
+pub struct SavedWindow(Vec<(Time, Vec<SavedObservations>)>);

@@ -14,7 +14,7 @@ use whorls_spectral::Stream;
 
 use super::stationary::Stationary;
 use super::variance::variance_map;
-use super::{Arrays, Moments, Sequence, Weights, take};
+use super::{Arrays, Moments, Outlook, Sequence, Weights, take};
 
 /// The widths, in cells, within which observations are counted.
 const WIDTHS: [f64; 3] = [1.0, 3.0, 9.0];
@@ -163,6 +163,8 @@ pub struct ErrorModel {
     map: Array3<f32>,
     /// Of the errors over their predicted sizes.
     shape: Moments,
+    /// How they change with time. [`Self::fit`] leaves it unknown.
+    pub outlook: Outlook,
 }
 
 impl ErrorModel {
@@ -184,6 +186,7 @@ impl ErrorModel {
         let mut model = Self {
             slopes: Array2::zeros((shape.sizes.len(), PREDICTORS + 1)),
             map: shape.deviations.clone(),
+            outlook: Outlook::unknown(shape.sizes.len()),
             shape,
         };
         for channel in 0..model.slopes.nrows() {
@@ -270,7 +273,7 @@ impl ErrorModel {
             errors.sum::<f64>() / spreads.sum::<f64>()
         };
         let first_held_out = trials.len() - held_out.clamp(1, trials.len());
-        eprintln!("SCALE {channel} {} {}", ratio(0), ratio(first_held_out));
+
         let scale = (ratio(0) * ratio(first_held_out)).sqrt() as f32;
         self.slopes.row_mut(channel).assign(&slopes);
         self.map
@@ -304,6 +307,7 @@ impl ErrorModel {
     /// The arrays that hold it.
     pub fn to_arrays(&self) -> Arrays {
         let mut arrays = self.shape.to_arrays();
+        self.outlook.put(&mut arrays);
         arrays.insert("slopes".into(), self.slopes.clone().into_dyn());
         arrays.insert("map".into(), self.map.clone().into_dyn());
         arrays
@@ -315,6 +319,7 @@ impl ErrorModel {
         Ok(Self {
             slopes: take(arrays, "slopes", &[channels, PREDICTORS + 1])?,
             map: take(arrays, "map", &[channels, ny, nx])?,
+            outlook: Outlook::take(arrays, channels)?,
             shape: Moments::from_arrays(arrays, domain, channels)?,
         })
     }

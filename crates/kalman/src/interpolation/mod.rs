@@ -22,6 +22,7 @@ mod memory;
 mod modes;
 mod moments;
 mod neighbours;
+mod outlook;
 mod preconditioner;
 mod solve;
 mod stationary;
@@ -33,12 +34,13 @@ use std::collections::BTreeMap;
 use ndarray::{Array, Array4, ArrayD, Dimension};
 use whorls_core::{Error, Result, Time};
 
-pub use self::analysis::{Interpolation, SavedWindow};
+pub use self::analysis::{Interpolation, SavedWindow, innovations};
 pub use self::climatology::{Climatology, Cycles};
 pub use self::covariance::{Covariance, Weights};
 pub use self::error_model::{Coverage, ErrorModel, FlowState, Predictors, Trial};
 pub use self::inverse_model::InverseModel;
 pub use self::moments::Moments;
+pub use self::outlook::Outlook;
 pub use self::solve::Solution;
 pub use self::tuning::{Case, Fold, Tuned, tune};
 

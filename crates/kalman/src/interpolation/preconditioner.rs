@@ -50,7 +50,7 @@ impl Kernel {
     ) -> Self {
         let (grid, row) = (stationary.grid(), &stationary.rows[channel]);
         let cell = grid.lengths()[1] / grid.nx() as f64;
-        let mut variances = vec![[0.0; OCTAVES]; weights.window + 2];
+        let mut variances = vec![[0.0; OCTAVES]; 2 * weights.window + 2];
         for (k, (mode, memory)) in grid.modes().zip(&row.memory).enumerate() {
             let octave = ((PI / (mode.norm() * cell)).log2().round() as usize).min(OCTAVES - 1);
             let power: f32 = row
@@ -81,11 +81,12 @@ impl Kernel {
     /// Between points that are `√squared` cells and `lag` frames apart. A bell `(1 + u/8)⁻⁸` is close
     /// to the Gaussian `e⁻ᵘ`, and quicker.
     fn at(&self, squared: f32, lag: usize) -> f32 {
+        let variances = &self.variances[lag.min(self.variances.len() - 1)];
         let terms: [f32; OCTAVES] = std::array::from_fn(|octave| {
             let rate = (PI * PI / 32.0) as f32 / (1 << (2 * octave)) as f32;
             let bell = (1.0 + (squared * rate).min(100.0)).recip();
             let fourth = (bell * bell) * (bell * bell);
-            self.variances[lag][octave] * (fourth * fourth)
+            variances[octave] * (fourth * fourth)
         });
         terms.iter().sum()
     }

@@ -1,7 +1,7 @@
 //! The increment `B Hᵀ (H B Hᵀ + R)⁻¹ d`, by preconditioned conjugate gradients.
 
 use ndarray::{Array2, Array3, Array4, Axis};
-use whorls_core::{Error, Observations, Result};
+use whorls_core::{Error, Observations, Result, is_observed};
 
 use super::Covariance;
 use super::preconditioner::{Column, Site, precondition};
@@ -44,12 +44,15 @@ pub struct Solution {
     pub(super) fields: usize,
 }
 
-/// The increment of the last of consecutive `frames`, whose observations hold innovations.
-pub(super) fn solve(covariance: &Covariance, frames: &[&[Observations]]) -> Result<Solution> {
-    let first = frames
-        .iter()
-        .position(|frame| frame.iter().any(|each| each.count() > 0));
-    let Some(frames) = first.map(|first| &frames[first..]) else {
+/// The increment of one of consecutive `frames`, whose observations hold innovations. So many of them
+/// come `after` it.
+pub(super) fn solve(
+    covariance: &Covariance,
+    frames: &[&[Observations]],
+    after: usize,
+) -> Result<Solution> {
+    let first = frames.iter().position(|frame| is_observed(frame));
+    let Some(frames) = first.map(|first| &frames[first.min(frames.len() - 1 - after)..]) else {
         let increment = Array3::zeros(covariance.shape());
         return Ok(Solution {
             increment,
@@ -97,9 +100,8 @@ pub(super) fn solve(covariance: &Covariance, frames: &[&[Observations]]) -> Resu
         iterations += 1;
     }
 
-    let every_channel = Array2::from_elem((1, covariance.shape()[0]), true);
-    let increment =
-        covariance.apply_where(system.adjoint(&weights)?.view(), every_channel.view())?;
+    let wanted = Array2::from_shape_fn((after + 1, covariance.shape()[0]), |(frame, _)| frame == 0);
+    let increment = covariance.apply_where(system.adjoint(&weights)?.view(), wanted.view())?;
     Ok(Solution {
         increment: increment.index_axis_move(Axis(0), 0),
         chi_square: dot(&innovations, &weights) / weights.len() as f64,

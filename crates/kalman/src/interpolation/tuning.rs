@@ -164,7 +164,11 @@ impl Search<'_> {
             let of_case = |case: &Case| {
                 Error::check_shape("the error", case.error.shape(), &covariance.shape())?;
                 let frames: Vec<_> = case.innovations.iter().map(Vec::as_slice).collect();
-                let solution = solve(&covariance, &frames[first_used(&frames, weights.window)..])?;
+                let solution = solve(
+                    &covariance,
+                    &frames[first_used(&frames, weights.window)..],
+                    0,
+                )?;
                 let squares =
                     ((&case.error - solution.increment) * &sea).mapv(|x| f64::from(x).powi(2));
                 Ok((squares.sum_axis(Axis(2)).sum_axis(Axis(1)), solution.fields))

@@ -116,17 +116,34 @@ fn the_increment_solves_the_normal_equations_of_the_window() -> Outcome {
         + DMatrix::identity(18, 18) * f64::from(NOISE * NOISE);
     let values = frames.iter().flat_map(|frame| &frame.values);
     let values = DVector::from_iterator(18, values.map(|&y| f64::from(y)));
-    let mut exact = Array3::<f32>::zeros(covariance.shape());
-    for (weight, column) in system.lu().solve(&values).unwrap().iter().zip(&columns) {
-        exact.scaled_add(*weight as f32, &column.index_axis(Axis(0), 2));
+    let (weights, mut exact) = (
+        system.lu().solve(&values).unwrap(),
+        Array4::<f32>::zeros(truth.dim()),
+    );
+    for (weight, column) in weights.iter().zip(&columns) {
+        exact.scaled_add(*weight as f32, column);
     }
-    // The solver's tolerance allows an error of about 1.4%.
-    let error = (analysis.increment()? - &exact).pow2().sum() / exact.pow2().sum();
-    assert!(error.sqrt() < 0.03, "{}", error.sqrt());
+    // The last frame from those before it, and the first from those after.
+    let (mut first, flat) = (
+        Interpolation::new(covariance.clone()),
+        Climatology::uniform(&[0.0; 2], SHAPE),
+    );
+    first.observe(flat.mean(), 0, &frames[..1])?;
+    let later = [vec![frames[1].clone()], vec![frames[2].clone()]];
+    for (solution, time) in [
+        (analysis.solve()?, 2),
+        (first.solve_ahead(&flat, &later)?, 0),
+    ] {
+        let exact = exact.index_axis(Axis(0), time);
+        // The solver's tolerance allows an error of about 1.4%.
+        let error = (solution.increment - exact).pow2().sum() / exact.pow2().sum();
+        assert!(error.sqrt() < 0.03, "{}", error.sqrt());
+        assert!((solution.chi_square * 18.0 / values.dot(&weights) - 1.0).abs() < 0.01);
+    }
 
     let mut restored = Interpolation::new(covariance);
     restored.restore(&analysis.save(), &domain()?)?;
-    assert_eq!(restored.increment()?, analysis.increment()?);
+    assert_eq!(restored.solve()?.increment, analysis.solve()?.increment);
     Ok(())
 }
 
@@ -161,7 +178,7 @@ fn exact_observations_are_met_and_give_the_slope_in_another_channel() -> Outcome
     let gauges = Instrument::new(Points::new(&domain, &places)?, 0.0);
     let observations = [gauges.reading(gauges.predict(truth)?)];
     analysis.observe(Array3::zeros(truth.dim()).view(), 0, &observations)?;
-    let error = analysis.increment()? - truth;
+    let error = analysis.solve()?.increment - truth;
     // To within the solver's tolerance.
     assert!(
         gauges.predict(error.view())?.pow2().sum() < 2e-4 * observations[0].values.pow2().sum()

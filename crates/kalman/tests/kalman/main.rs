@@ -6,6 +6,7 @@ mod interpolation;
 mod kalman;
 mod lorenz96;
 mod networks;
+mod smoother;
 
 use ndarray::{Array, Array2, ArrayView2, ShapeBuilder};
 use whorls_core::{Estimate, Forecaster, ObservationOperator, Result};

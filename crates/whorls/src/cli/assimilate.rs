@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::assimilate::{Networks, OnMisfit};
+use crate::core::Lag;
 use crate::files::{Destination, OwnParts, Sources, Stream};
 use crate::papers::{PaperNetworks, Signal};
 use crate::pde::{Burgers, Kraichnan};
@@ -40,6 +41,12 @@ pub struct Args {
     /// The seed of the members
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// Let each estimate use the N frames after it, or all that it gains from
+    #[arg(long, value_name = "N|all", default_value_t)]
+    lag: Lag,
+    /// Append a forecast of N frames
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    forecast: usize,
     /// Use only every K-th observation, and forecast through the others
     #[arg(long, value_name = "K", default_value_t = 1)]
     every: usize,
@@ -54,7 +61,7 @@ pub struct Args {
     /// Continue from this saved state, whose last frame came just before these
     #[arg(long, value_name = "FILE")]
     resume: Option<PathBuf>,
-    /// Save the filter's state after the last frame
+    /// Save the filter's state after the last frame. With a --lag, the estimates of the last frames are left to the run that continues
     #[arg(long, value_name = "FILE")]
     save_state: Option<PathBuf>,
     /// What to do where the observations do not fit the model [default: linear, but fail if that is most frames]
@@ -171,6 +178,8 @@ impl Args {
             members: self.members,
             seed: Seed::new(self.seed),
             every: self.every,
+            lag: self.lag,
+            forecast: self.forecast,
             on_misfit: match self.on_misfit.unwrap_or(Response::Linear) {
                 Response::Linear => OnMisfit::Linear,
                 Response::Fail => OnMisfit::Fail,

@@ -8,10 +8,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use ndarray::Ix3;
 
 use super::observations::Matched;
+use super::span::Span;
 use super::together::{Slot, Write, write_together};
 use super::{Finding, Findings, OwnParts, Sources, Verdict, check_distinct, in_parallel};
 use crate::cascade::{OnMisfit, Snapshot};
-use crate::core::Time;
 use crate::io::{FieldWriter, FrameIndex, Layout, check_writable};
 use crate::{Backend, Device, Error, Estimate, Estimator, Method, Ranks, Result};
 
@@ -92,11 +92,19 @@ pub fn assimilate_counting<'a, V: Verdict>(
     )?;
     let resumed = destination.resume.map(Snapshot::load).transpose()?;
     let observations = Matched::open(estimator, &sources, resumed.is_some())?;
-    let first_time = observations
-        .first_time(resumed.as_deref())
-        .map_err(|reason| sources.refuse(reason))?;
-    let takes_any = matches!(estimator.method, Method::Model(_)) || sources.own.any();
-    if observations.observed.is_none() && !takes_any {
+    let span = Span::new(
+        estimator,
+        &observations,
+        resumed.as_deref(),
+        destination.state.is_some(),
+    )
+    .map_err(|reason| sources.refuse(reason))?;
+    let takes_any = matches!(estimator.method, Method::Model(_));
+    if sources.own.any() && !takes_any {
+        return Err(Error::Method(
+            "only the filter of a model takes a forecaster or an operator of your own",
+        ));
+    } else if observations.observed.is_none() && !takes_any {
         return Err(sources.refuse(
             "is no grid over the whole domain, which this method needs; a model takes any",
         ));
@@ -106,7 +114,7 @@ pub fn assimilate_counting<'a, V: Verdict>(
     let layout = Layout {
         members: estimator.members.filter(|_| destination.spread.is_none()),
         trajectories: observations.files.trajectories(),
-        frames: observations.files.frames().count(),
+        frames: span.estimated.clone().count(),
         channels: Some(observations.channels).filter(|&channels| channels > 1),
         ny,
         nx,
@@ -118,9 +126,10 @@ pub fn assimilate_counting<'a, V: Verdict>(
             .iter()
             .cloned()
             .chain([("whorls_content", content.into())]);
-        let description = records.fold(observations.description(), |description, (key, value)| {
-            description.with_provenance(key, value)
-        });
+        let description = records.fold(
+            observations.describe(span.estimated.clone()),
+            |description, (key, value)| description.with_provenance(key, value),
+        );
         Ok(FieldWriter::create_described(path, layout, &description)?.with_gaps())
     };
     let create_all = || {
@@ -146,7 +155,7 @@ pub fn assimilate_counting<'a, V: Verdict>(
                 backend: &backend.clone().among(team),
                 observations: &observations,
                 own: &sources.own,
-                first_time,
+                span: &span,
                 destination,
                 resumed,
                 write,
@@ -218,8 +227,7 @@ struct Job<'a> {
     backend: &'a Backend,
     observations: &'a Matched,
     own: &'a OwnParts,
-    /// The filters' time at the first frame.
-    first_time: Time,
+    span: &'a Span,
     destination: Destination<'a>,
     resumed: Option<Vec<Snapshot>>,
     write: Write<'a>,
@@ -235,42 +243,48 @@ impl Job<'_> {
             observations.channels,
             observations.observed.unwrap_or_default(),
         );
-        let (estimator, backend) = (self.estimator, self.backend);
-        let mut filter = match self.own.any() {
-            true => Box::new(self.own.cascade(estimator, backend, trajectory, resumed)?),
-            false => estimator.start(backend, grid, trajectory, resumed)?,
-        };
-        let (mut instruments, mut findings) = (observations.instruments(), Findings::default());
-        for (index, frame) in observations.files.frames().enumerate() {
-            let cycle = resumed
-                .map_or(0, Snapshot::frames)
-                .wrapping_add(index as u64);
-            let mut observed = Vec::new();
-            if cycle.is_multiple_of(self.estimator.every as u64) {
-                observed = instruments.observations(observations.files.read(trajectory, frame)?)?;
-            }
-            let mut estimate =
-                filter.estimate(self.first_time.saturating_add(index as Time), &observed)?;
+        let mut filter =
+            (self.estimator).start(self.backend, grid, self.own, trajectory, resumed)?;
+        let (mut findings, mut written) = (Findings::default(), 0);
+        let mut report = |mut estimate: Estimate<Ix3>| -> Result<()> {
             observations.domain.fill_land(&mut estimate.mean, f32::NAN);
             if reports {
-                self.write(FrameIndex::new(trajectory, index), &estimate)?;
-                let span = [[trajectory as u64, index as u64]; 2];
+                self.write(FrameIndex::new(trajectory, written), &estimate)?;
                 findings.extend(estimate.misfit.map(|misfit| Finding {
                     misfit,
                     frames: 1,
-                    span,
+                    span: [[trajectory as u64, written as u64]; 2],
                 }));
             }
+            written += 1;
+            Ok(())
+        };
+
+        let (mut instruments, mut snapshots) = (observations.instruments(), Vec::new());
+        let taken = resumed.map_or(0, |state| state.frames().wrapping_add(state.lag() as u64));
+        for (index, frame) in (0..).zip(self.span.cycled.clone()) {
+            let mut observed = Vec::new();
+            if taken
+                .wrapping_add(index)
+                .is_multiple_of(self.estimator.every as u64)
+            {
+                observed = instruments.observations(observations.files.read(trajectory, frame)?)?;
+            }
+            let estimate = filter.push(self.span.time(frame), observed)?;
+            estimate.into_iter().try_for_each(&mut report)?;
+            if frame + 1 == observations.files.frames().end
+                && reports
+                && self.destination.state.is_some()
+            {
+                snapshots = filter.snapshots()?;
+            }
         }
-        let is_saved = reports && self.destination.state.is_some();
-        Ok((
-            findings,
-            if is_saved {
-                filter.snapshots()?
-            } else {
-                Vec::new()
-            },
-        ))
+        while self.destination.state.is_none()
+            && let Some(estimate) = filter.pop()?
+        {
+            report(estimate)?;
+        }
+        Ok((findings, snapshots))
     }
 
     fn write(&self, index: FrameIndex, estimate: &Estimate<Ix3>) -> Result<()> {

@@ -11,6 +11,7 @@ mod instruments;
 mod like;
 mod observations;
 mod own;
+mod span;
 mod stream;
 mod together;
 

@@ -1,11 +1,12 @@
 //! Files of observations, set against the method that is to take them.
 
+use std::ops::Range;
 use std::path::PathBuf;
 
 use super::OwnParts;
 use super::instruments::Instruments;
-use crate::cascade::{OnMisfit, Snapshot};
-use crate::core::{self, Domain, Footprints, Instrument, Time};
+use crate::cascade::OnMisfit;
+use crate::core::{self, Domain, Footprints, Instrument};
 use crate::io::{Description, FieldReader, Georeference, ObservationFiles, Selection};
 use crate::{Error, Estimator, Method, Model, Result, Sensing};
 
@@ -155,34 +156,10 @@ impl Matched {
         self.files.trajectories().unwrap_or(1)
     }
 
-    /// That of the estimates.
-    pub fn description(&self) -> Description {
-        self.files.describe(super::alignment(self.sensing.operator))
-    }
-
-    /// The filter's time at the first frame, after the `resumed` states.
-    pub fn first_time(&self, resumed: Option<&[Snapshot]>) -> std::result::Result<Time, String> {
-        let first = self.files.frames().start;
-        let Some(states) = resumed else {
-            return Ok(first);
-        };
-        let next = states[0].time().saturating_add(1);
-        if states.len() != self.trajectories() {
-            Err(format!(
-                "has {} trajectories, but the saved state has {}",
-                self.trajectories(),
-                states.len()
-            ))
-        } else if !self.files.has_times() {
-            Ok(next)
-        } else if first < next {
-            Err(format!(
-                "repeats the last {} times of the saved state; give only later ones",
-                next - first
-            ))
-        } else {
-            Ok(first)
-        }
+    /// That of estimates of these `frames`.
+    pub fn describe(&self, frames: Range<i64>) -> Description {
+        self.files
+            .describe_frames(frames, super::alignment(self.sensing.operator))
     }
 }
 

@@ -27,7 +27,7 @@ impl OwnParts {
     }
 
     /// The filter of the estimator's model for a `trajectory`, with this forecaster if there is one.
-    pub(super) fn cascade(
+    pub(crate) fn cascade(
         &self,
         estimator: &Estimator,
         backend: &Backend,

@@ -31,6 +31,11 @@ impl Stream {
         sources: Sources,
         resume: Option<&Path>,
     ) -> Result<Self> {
+        if estimator.lag != core::Lag::default() || estimator.forecast > 0 {
+            return Err(Error::Method(
+                "a streaming filter takes no lag, and forecasts when it is given no observation",
+            ));
+        }
         let resumed = resume.map(Snapshot::load).transpose()?.unwrap_or_default();
         let count = resumed.len();
         core::Error::check("the number of trajectories in the state", count, 0..=1)?;
@@ -111,7 +116,7 @@ impl Stream {
         let own_time = matched.files.has_times().then_some(frames.start);
         let time = own_time.or(time).unwrap_or(self.next_time());
         let estimate = self.cascade.cycle(time, &observations)?;
-        Ok((estimate, matched.description()))
+        Ok((estimate, matched.describe(frames)))
     }
 
     /// Saves the state, from which a stream or a whole job can continue.

@@ -8,6 +8,7 @@ use whorls_kalman::interpolation::{self, ErrorModel};
 use whorls_nn::Stretch;
 
 use super::experiment::{Cycle, pooled};
+use super::outlook::{self, Start};
 use super::{Experiment, Folds, Score};
 use crate::analysis::Calibrated;
 use crate::embedding::upload_all;
@@ -34,6 +35,40 @@ pub(super) struct Runs {
     ranges: Option<Ranges>,
 }
 
+/// One frame of those runs.
+struct Analysed {
+    /// Its RMSE.
+    error: f64,
+    trial: interpolation::Trial,
+    chart: Chart,
+    /// Set in some frames after the cold start.
+    start: Option<Start>,
+}
+
+impl Analysed {
+    fn of(cycle: &Cycle, trajectory: usize) -> Option<Self> {
+        let mut mean = cycle.estimate.mean.clone();
+        mean.zip_mut_with(cycle.truth, |x, &land| {
+            *x = if x.is_nan() { land } else { *x }
+        });
+        let analysis = &*cycle.analysis;
+        Some(Self {
+            error: pooled(&cycle.errors),
+            trial: interpolation::Trial {
+                predictors: analysis.predictors(analysis.latest.as_ref()?, &mean),
+                error: &mean - cycle.truth,
+            },
+            chart: analysis.monitor.state.chart,
+            start: (cycle.age % 4 == 3).then_some(Start {
+                trajectory,
+                time: cycle.time as usize,
+                mean,
+                squares: None,
+            }),
+        })
+    }
+}
+
 impl Runs {
     pub fn of(experiment: &Experiment, folds: &Folds, model: &Model) -> Result<Self> {
         let most = (MAX_VALUES / experiment.frame_size()) as usize;
@@ -54,40 +89,42 @@ impl Runs {
                 .into_iter()
                 .map(|run| (folds.last(), run)),
         );
-        let visit = |cycle: Cycle| {
-            let mut mean = cycle.estimate.mean.clone();
-            mean.zip_mut_with(cycle.truth, |x, &land| {
-                *x = if x.is_nan() { land } else { *x }
-            });
-            let analysis = &*cycle.analysis;
-            let trial = analysis.latest.as_ref().map(|latest| interpolation::Trial {
-                predictors: analysis.predictors(latest, &mean),
-                error: mean - cycle.truth,
-            });
-            Ok((pooled(&cycle.errors), trial, analysis.monitor.state.chart))
-        };
         let run = |(fold, stretch): &(usize, Stretch)| {
-            experiment.run(&folds.model(model, *fold), stretch, 0, visit)
+            let model = folds.model(model, *fold);
+            let visit = |cycle: Cycle| {
+                let mut frame = Analysed::of(&cycle, stretch.trajectory);
+                let start = frame.as_mut().and_then(|frame| frame.start.as_mut());
+                // Each takes as long as two or three analyses.
+                if let Some(start) =
+                    start.filter(|_| cycle.age % 8 == 7 && !model.makes_forecasts())
+                {
+                    start.squares = outlook::hindsight(experiment, (folds, &model), &cycle, start)?;
+                }
+                Ok(frame)
+            };
+            let frames = experiment.run(&model, stretch, 0, visit)?;
+            Ok(frames.into_iter().flatten().collect::<Vec<_>>())
         };
         let runs = experiment.each(&runs, run)?;
-        let errors: Vec<Vec<_>> = runs[scored..]
-            .iter()
-            .map(|run| run.iter().map(|frame| frame.0).collect())
-            .collect();
-        let (trials, charts): (Vec<_>, Vec<_>) = runs
-            .into_iter()
-            .flatten()
-            .map(|frame| (frame.1, frame.2))
-            .unzip();
-        let trials: Vec<_> = trials.into_iter().flatten().collect();
+        let errors = |run: &Vec<Analysed>| run.iter().map(|frame| frame.error).collect();
+        let score = Score(runs[scored..].iter().map(errors).collect());
+        let (mut trials, mut charts, mut starts) = (Vec::new(), Vec::new(), Vec::new());
+        for frame in runs.into_iter().flatten() {
+            trials.push(frame.trial);
+            charts.push(frame.chart);
+            starts.extend(frame.start);
+        }
+        let mut errors = ErrorModel::fit(&model.domain, &trials, score.frames())?;
+        let each = trials.iter().map(|trial| &trial.error);
+        errors.outlook = outlook::measure(experiment, (folds, model), each, &starts)?;
         let embedding = &experiment.data.embedding;
         let zero = Array3::zeros(embedding.shape());
         let embed = |trial: &interpolation::Trial| embedding.embed(trial.error.view(), zero.view());
         Ok(Self {
-            errors: ErrorModel::fit(&model.domain, &trials, errors.iter().map(Vec::len).sum())?,
+            errors,
             samples: trials.iter().take(most.max(1)).map(embed).collect(),
             ranges: Ranges::of(charts.iter(), experiment.has_plateaus()?),
-            score: Score(errors),
+            score,
         })
     }
 }

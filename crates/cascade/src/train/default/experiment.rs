@@ -167,6 +167,20 @@ impl<'a> Experiment<'a> {
         Ok(false)
     }
 
+    /// A filter of `model` for one `trajectory`, with so many `members`, that goes on whatever it finds.
+    pub fn filter(&self, model: &Model, trajectory: usize, members: usize) -> Result<Cascade> {
+        let sampling = Sampling {
+            first_trajectory: trajectory as u64,
+            ..Sampling::new(members, self.seed)
+        };
+        let filter = Cascade::drawing(model, &self.data.backend.alone(), sampling)?
+            .on_misfit(OnMisfit::Continue);
+        Ok(self
+            .own_forecaster()
+            .into_iter()
+            .fold(filter, Cascade::with_forecaster))
+    }
+
     /// Runs the filter of `model` over `stretch`, from a cold start and with so many `members`, and
     /// returns what `visit` makes of each frame.
     pub fn run<T>(
@@ -176,15 +190,7 @@ impl<'a> Experiment<'a> {
         members: usize,
         mut visit: impl FnMut(Cycle) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let sampling = Sampling {
-            first_trajectory: stretch.trajectory as u64,
-            ..Sampling::new(members, self.seed)
-        };
-        let mut filter = Cascade::drawing(model, &self.data.backend.alone(), sampling)?
-            .on_misfit(OnMisfit::Continue);
-        if let Some(own) = self.own_forecaster() {
-            filter = filter.with_forecaster(own);
-        }
+        let mut filter = self.filter(model, stretch.trajectory, members)?;
         let (system, mut results) = (self.observing(model)?, Vec::new());
         for (age, time) in stretch.times.clone().enumerate() {
             let (truth, observations) = self.observe(&*system, stretch.trajectory, time)?;

@@ -64,14 +64,22 @@ impl Folds {
         self.stretches.len() - 1
     }
 
+    /// Whether the archive has this frame.
+    pub fn has(&self, trajectory: usize, time: usize) -> bool {
+        self.find(trajectory, time).is_some()
+    }
+
     /// The fold of a training frame.
     pub fn of(&self, trajectory: usize, time: usize) -> usize {
+        self.find(trajectory, time).unwrap_or(0)
+    }
+
+    fn find(&self, trajectory: usize, time: usize) -> Option<usize> {
         let holds =
             |stretch: &Stretch| stretch.trajectory == trajectory && stretch.times.contains(&time);
         self.stretches
             .iter()
             .position(|fold| fold.iter().any(holds))
-            .unwrap_or(0)
     }
 
     /// `model`, with a climatology and a covariance that have not seen `fold`.

@@ -7,11 +7,11 @@
 
 use ndarray::{Array3, Axis};
 use whorls_core::{Error, Observations};
-use whorls_kalman::interpolation::{Case, Fold, Moments, Sequence, Weights, tune};
+use whorls_kalman::interpolation::{Case, Fold, Moments, Sequence, Weights, innovations, tune};
 use whorls_nn::{Position, Stretch};
 
 use super::experiment::Cycle;
-use super::linear::{TUNING_SHARE, innovations};
+use super::linear::TUNING_SHARE;
 use super::{Experiment, Folds};
 use crate::analysis::Latest;
 use crate::model::BackgroundErrors;
@@ -192,7 +192,7 @@ fn settled(experiment: &Experiment, model: &Model, stretch: &Stretch) -> Result<
         let frame = |latest: &Latest| -> Result<_> {
             Ok(Frame {
                 error: cycle.truth - &latest.linear.background,
-                innovations: innovations(cycle.observations, &latest.linear.background)?,
+                innovations: innovations(latest.linear.background.view(), cycle.observations)?,
             })
         };
         cycle.analysis.latest.as_ref().map(frame).transpose()

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use ndarray::Array4;
 use rayon::prelude::*;
-use whorls_core::{Observations, Time};
+use whorls_core::Time;
 use whorls_kalman::interpolation::{
-    Case, Climatology, Cycles, Fold, Moments, Sequence, Tuned, Weights, tune,
+    Case, Climatology, Cycles, Fold, Moments, Sequence, Tuned, Weights, innovations, tune,
 };
 use whorls_nn::{Augmentation, Stretch};
 
@@ -31,7 +31,7 @@ const WINDOW_VALUES: usize = 1 << 18;
 /// Gives `model` the statistics of all frames, and each of the `folds` those of the others. Returns
 /// the cost of an analysis.
 pub(super) fn fit(experiment: &Experiment, folds: &mut Folds, model: &mut Model) -> Result<f64> {
-    let (data, domain) = (experiment.data, &model.domain.clone());
+    let domain = &model.domain.clone();
     let frames = MAX_FRAMES
         .min(MAX_VALUES / experiment.frame_size() as usize)
         .max(8);
@@ -88,25 +88,20 @@ pub(super) fn fit(experiment: &Experiment, folds: &mut Folds, model: &mut Model)
      -> Result<Vec<Case>> {
         let case = |target: &Stretch| -> Result<Case> {
             let (trajectory, time) = (target.trajectory, target.times.start);
-            // A window reaches back into other folds, whose observations were never fitted to.
-            let split = data.split();
-            let is_present = |&time: &usize| {
-                let mut all = split.training.iter().chain(&split.validation);
-                all.any(|run| run.trajectory == trajectory && run.times.contains(&time))
-            };
             let mut case = Case {
                 innovations: Vec::new(),
                 error: ndarray::Array3::zeros((0, 0, 0)),
             };
+            // A window reaches back into other folds, whose observations were never fitted to.
             for time in time.saturating_sub(longest_window)..=time {
-                if !is_present(&time) {
+                if !folds.has(trajectory, time) {
                     case.innovations.push(Vec::new());
                     continue;
                 }
                 let (truth, observations) = experiment.observe(&*system, trajectory, time)?;
                 let background = climatology.at(time as Time);
                 case.innovations
-                    .push(innovations(&observations, &background)?);
+                    .push(innovations(background.view(), &observations)?);
                 case.error = truth - background;
             }
             Ok(case)
@@ -153,16 +148,6 @@ spread(stretches, (count.clamp(2, MAX_CASES) * own).div_ceil(candidates), 1)
         (config.forecast, config.corrected) = (None, false);
     }
     Ok(cost)
-}
-
-/// `observations`, with their innovations against `background` as their values.
-pub(super) fn innovations(
-    observations: &[Observations],
-    background: &ndarray::Array3<f32>,
-) -> Result<Vec<Observations>> {
-    let innovation =
-        |each: &Observations| Ok(each.instrument.reading(each.innovation(background.view())?));
-    observations.iter().map(innovation).collect()
 }
 
 fn sequence(experiment: &Experiment, Stretch { trajectory, times }: &Stretch) -> Result<Sequence> {

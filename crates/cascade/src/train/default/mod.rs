@@ -12,6 +12,7 @@ mod forecast_errors;
 mod forecaster;
 mod linear;
 mod one_step;
+mod outlook;
 mod perturbation;
 mod score;
 
@@ -79,6 +80,9 @@ pub(super) fn train(run: &mut Run, training: &Training) -> Result<()> {
         return Ok(());
     };
     run.model.assessment = None;
+    if let Some(statistics) = &mut run.model.statistics {
+        (statistics.linear_errors, statistics.errors) = (None, None);
+    }
     let mut experiment = Experiment::new(run.data, &run.model, training)?;
     let mut folds = Folds::new(run.data, &run.model);
     let mut linear = None;

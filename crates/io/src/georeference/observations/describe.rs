@@ -1,5 +1,7 @@
 //! The description of estimates from observations.
 
+use std::ops::Range;
+
 use super::ObservationFiles;
 use crate::{Alignment, Axis, Description, Dimension};
 
@@ -47,6 +49,26 @@ impl ObservationFiles {
             );
         }
         self.complete_variables(&mut description);
+        description
+    }
+
+    /// The same for other `frames`. Those beyond the observations get the times of their clock.
+    pub fn describe_frames(&self, frames: Range<i64>, alignment: Alignment) -> Description {
+        let mut description = self.describe(alignment);
+        let time = description.dimensions.get_mut(&Axis::Time);
+        if let Some(time) = time.filter(|_| frames != self.frames) {
+            let regular = self
+                .clock
+                .as_ref()
+                .map(|clock| clock.dimension(frames.clone()));
+            let mut times = regular.and_then(|regular| regular.times_in(time).ok());
+            for (frame, out) in frames.zip(times.iter_mut().flatten()) {
+                let index = usize::try_from(frame - self.frames.start).ok();
+                let own = index.and_then(|index| time.coordinates.as_ref()?.get(index));
+                *out = own.copied().unwrap_or(*out);
+            }
+            *time = time.with_coordinates(times);
+        }
         description
     }
 

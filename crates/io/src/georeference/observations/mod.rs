@@ -11,6 +11,7 @@ use std::path::PathBuf;
 
 use ndarray::Array2;
 
+use super::clock::Clock;
 use super::target::{Purpose, Target};
 use super::{Georeference, MatchError};
 use crate::description::text;
@@ -61,6 +62,8 @@ pub struct ObservationFiles {
     usual_step: Option<f64>,
     /// The times of `frames`.
     time: Option<Dimension>,
+    /// The clock that they lie on.
+    clock: Option<Clock>,
     runs: Option<runs::Runs>,
     /// What the files say of each channel.
     variables: Vec<Option<Variable>>,

@@ -64,6 +64,7 @@ pub(super) fn open(paths: &[PathBuf], mut target: Target) -> Result<ObservationF
     let usual_step = timeline
         .as_ref()
         .and_then(|timeline| usual_step(timeline, &timed));
+    let clock = timeline.as_ref().map(|timeline| timeline.clock.clone());
     let mut positions = timeline.into_iter().flat_map(|timeline| timeline.positions);
 
     let own_runs: Vec<_> = all.iter().map(Contents::runs).collect();
@@ -97,6 +98,7 @@ pub(super) fn open(paths: &[PathBuf], mut target: Target) -> Result<ObservationF
         has_times,
         usual_step,
         time,
+        clock,
         runs,
         variables: target.adopted,
         notes,

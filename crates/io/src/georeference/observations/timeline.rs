@@ -18,7 +18,7 @@ pub(super) struct Timed<'a> {
 /// A clock, and the place of each file's times on it.
 #[derive(Debug)]
 pub(super) struct Timeline {
-    clock: Clock,
+    pub(super) clock: Clock,
     /// The fractional frame of each time of each file.
     pub(super) positions: Vec<Vec<f64>>,
     pub(super) frames: Range<i64>,

@@ -1,0 +1,86 @@
+//! A forecast under the random forcing that the next observations reveal.
+//!
+//! A forecast knows nothing of the forcing. The analysis then adds it at the end, where it has neither
+//! moved the small scales nor been moved itself. Over a gap that is most of the error.
+
+use std::ops::Range;
+
+use ndarray::{Array3, ArrayView3, Axis};
+use whorls_core::{Forecaster, Observations, States, Time, is_observed};
+use whorls_spectral::Filter;
+
+use super::LinearAnalysis;
+use crate::embedding::Embedding;
+use crate::{Model, Result, Scales};
+
+/// The part of the change between frames that a forecast misses, in power, at which a mode counts as
+/// half forced. A learned forecaster misses a few percent at most of an unforced one.
+const HALF_FORCED: f64 = 0.1;
+
+/// Keeps the scales on which a forecast misses much of the change.
+pub(crate) struct ForcedScales {
+    filters: Vec<Filter<f32>>,
+    embedding: Embedding,
+}
+
+impl ForcedScales {
+    pub fn new(model: &Model) -> Self {
+        let embedding = model.embedding();
+        let filter = |scales: &Scales| {
+            Filter::new(embedding.grid, |mode| {
+                let [missed, change] =
+                    [&scales.forecast_error, &scales.change].map(|shells| Scales::of(shells, mode));
+                missed.powi(2)
+                    / (missed.powi(2) + (HALF_FORCED * change).powi(2) + f64::MIN_POSITIVE)
+            })
+        };
+        Self {
+            filters: model.scales.iter().map(filter).collect(),
+            embedding,
+        }
+    }
+
+    /// The forced part of `frame − origin`.
+    pub fn of(&mut self, frame: ArrayView3<f32>, origin: ArrayView3<f32>) -> Result<Array3<f32>> {
+        let mut embedded = self.embedding.embed(frame, origin);
+        for (mut field, filter) in embedded.outer_iter_mut().zip(&mut self.filters) {
+            let forced = filter.apply(field.view())?;
+            field.assign(&forced);
+        }
+        let mut forced = Array3::zeros(frame.dim());
+        self.embedding.add_to(forced.view_mut(), embedded.view());
+        Ok(forced)
+    }
+
+    /// Takes `states` over the one frame of `span`. `frames` holds the observations at its end, and
+    /// those after it.
+    ///
+    /// The forced part of the increment at the first frame that has any is shared evenly among the
+    /// frames up to there. Half of a frame's share goes in before the forecast and half after, which is
+    /// right to second order (Strang 1968). A frame with observations leaves its share to the analysis,
+    /// whose corrector has learned what the forcing does within one frame.
+    pub fn forecast<'a>(
+        &mut self,
+        (forecaster, linear): (&mut dyn Forecaster, &mut LinearAnalysis),
+        states: &mut States,
+        span: Range<Time>,
+        frames: impl Iterator<Item = &'a [Observations]>,
+    ) -> Result<()> {
+        let next = (1..).zip(frames).find(|(_, frame)| is_observed(frame));
+        let Some((lead @ 2.., observations)) = next else {
+            return Ok(forecaster.advance(states, span)?);
+        };
+        let (mut unforced, time) = (states.clone(), span.start.saturating_add(lead));
+        forecaster.advance(&mut unforced, span.start..time)?;
+        let update = linear.analyse(Some(unforced.remove_axis(Axis(0))), time, observations)?;
+        if !update.is_forecast {
+            return Ok(forecaster.advance(states, span)?);
+        }
+        let half = self.of(linear.analysis(&update)?.view(), update.background.view())?
+            / (2 * lead) as f32;
+        *states += &half;
+        forecaster.advance(states, span)?;
+        *states += &half;
+        Ok(())
+    }
+}
