@@ -166,11 +166,17 @@ class Study:
                 field.values[index] = make(field.values[index])
         with self.assimilate(observed, "continue") as estimate:
             unfit = estimate.unfit.values
-            errors = np.stack([estimate[name].values - fields[name].values for name in fields])
+            errors = np.stack(
+                [estimate[name].values - fields[name].values for name in fields]
+            )
         sizes = np.nanstd(fields.to_array().values, axis=(0, 2, 3, 4))
-        relative = np.sqrt(np.nanmean(errors[:, :, DEADLINE:] ** 2, (0, 2, 3, 4))) / sizes
+        relative = (
+            np.sqrt(np.nanmean(errors[:, :, DEADLINE:] ** 2, (0, 2, 3, 4))) / sizes
+        )
         cells = []
-        for mistake, flags, factor in zip(mistakes, unfit, relative / relative[0], strict=True):
+        for mistake, flags, factor in zip(
+            mistakes, unfit, relative / relative[0], strict=True
+        ):
             first = int(flags.argmax()) if flags.any() else FRAMES
             verdict = f"{first} ({flags.mean():.0%})" if flags.any() else "–"
             missed = "**" * bool(factor >= 1.5 and first > DEADLINE)

@@ -41,16 +41,26 @@ def main() -> None:
     def run(observations: Floats, options: str) -> Floats:
         np.save(given, observations)
         files = [given, "--model", args.model, "--out", estimate]
-        subprocess.run([args.whorls, "assimilate", *files, *options.split()], check=True)
+        subprocess.run(
+            [args.whorls, "assimilate", *files, *options.split()], check=True
+        )
         return np.load(estimate)
 
     print("| Options | Mean RMSE | Pooled | Later half | CPU seconds |")
-    for options in "", "--lag all", "--every 4", "--every 4 --lag 3", "--every 4 --lag all":
+    for options in (
+        "",
+        "--lag all",
+        "--every 4",
+        "--every 4 --lag 3",
+        "--every 4 --lag all",
+    ):
         start = sum(os.times()[2:4])
         errors = rms(run(observed, options) - truth)
         seconds, later = sum(os.times()[2:4]) - start, errors[:, errors.shape[1] // 2 :]
         scores = errors.mean(), np.sqrt(np.mean(errors**2)), later.mean()
-        print(f"| {options} | {' | '.join(f'{x:.4f}' for x in scores)} | {seconds:.1f} |")
+        print(
+            f"| {options} | {' | '.join(f'{x:.4f}' for x in scores)} | {seconds:.1f} |"
+        )
 
     first, wanted = observed[:, :SETTLED], truth[:, : SETTLED + LEADS]
     for options in "--lag 0", "--lag all":

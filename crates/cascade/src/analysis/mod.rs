@@ -276,7 +276,7 @@ impl LearnedAnalysis {
             anomaly: anomaly.view(),
             change: change.view(),
             increments: self.increments.view(),
-            chi_square: self.monitor.scatter(),
+
             age: latest.age,
         };
         Predictors::new(&linear.domain, &linear.coverage, flow)

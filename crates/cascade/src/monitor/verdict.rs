@@ -35,13 +35,6 @@ impl Monitor {
         }
     }
 
-    /// The running mean of the scatter, within the range that is known.
-    pub fn scatter(&self) -> f64 {
-        let known = self.ranges.as_ref().map(|ranges| ranges.whole().scatter);
-        let [least, most] = known.unwrap_or([0.0, f64::MAX]);
-        self.state.chart.means.scatter.max(least).min(most)
-    }
-
     /// The largest surprise of a value that repeats, although its innovation is beyond its error.
     pub fn stuck(&mut self, observations: &[Observations], update: &LinearUpdate) -> f64 {
         let all = &mut self.state.repeats;

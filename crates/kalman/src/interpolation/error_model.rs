@@ -20,8 +20,8 @@ use super::{Arrays, Moments, Outlook, Sequence, Weights, take};
 const WIDTHS: [f64; 3] = [1.0, 3.0, 9.0];
 /// The part of the count of earlier observations that is left after a frame.
 const RETAINED: f32 = 0.8;
-/// The counts, now and of late; that of all channels; the six of a [`FlowState`].
-const PREDICTORS: usize = 2 * WIDTHS.len() + 7;
+/// The counts, now and of late; that of all channels; five of a [`FlowState`].
+const PREDICTORS: usize = 2 * WIDTHS.len() + 6;
 /// Rounds of fitting the slopes and the map in turn.
 const ROUNDS: usize = 8;
 
@@ -66,8 +66,6 @@ pub struct FlowState<'a> {
     pub change: ArrayView3<'a, f32>,
     /// A running mean of the square of the analysis less its background.
     pub increments: ArrayView3<'a, f32>,
-    /// A running mean of the innovations' [χ²](super::Solution::chi_square).
-    pub chi_square: f64,
     /// The frames since the filter started.
     pub age: usize,
 }
@@ -82,7 +80,6 @@ impl Predictors {
             anomaly,
             change,
             increments,
-            chi_square,
             age,
         } = flow;
         let (channels, ny, nx) = anomaly.dim();
@@ -113,7 +110,6 @@ impl Predictors {
                 activity(change.slice(at).pow2()),
                 activity(squared_gradient(domain, anomaly.slice(at))),
                 activity(increments.slice(at).to_owned()),
-                Array2::from_elem((ny, nx), (chi_square as f32).max(1e-6).ln()),
                 Array2::from_elem((ny, nx), 1.0 / (1.0 + age as f32 / 4.0)),
             ];
             out.outer_iter_mut()
