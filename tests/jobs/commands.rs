@@ -117,3 +117,39 @@ fn the_public_flows_are_simulated_and_a_forecast_is_scored_by_lead() {
     folder.refuses("simulate sqg --viscosity 1 --out a.nc", "hyperdiffusion");
     folder.refuses("simulate stochastic --grid 24 --out a.nc", "at least 25");
 }
+
+#[test]
+fn a_known_start_spares_the_cold_one_and_a_noise_level_is_honoured() {
+    use whorls::io::{read_fields, write_fields};
+    use whorls::ndarray::s;
+
+    let folder = Folder::with_data(Some(2));
+    let [truth, observed] =
+        ["truth.npy", "obs.npy"].map(|name| read_fields(folder.path(name)).unwrap());
+    write_fields(folder.path("start.npy"), truth.slice(s![.., ..1, .., ..])).unwrap();
+    write_fields(
+        folder.path("later.npy"),
+        observed.slice(s![.., 1.., .., ..]),
+    )
+    .unwrap();
+    let error = |options: &str| {
+        folder.run(&format!(
+            "assimilate later.npy --model kraichnan {options}--out e.npy"
+        ));
+        let errors = read_fields(folder.path("e.npy")).unwrap() - truth.slice(s![.., 1.., .., ..]);
+        errors.pow2().mean().unwrap().sqrt()
+    };
+    let (cold, known) = (error(""), error("--start start.npy "));
+    assert!(known < 0.1 * cold, "{known} against {cold}");
+    // Exact observations that are said to be noisy are trusted less.
+    assert!(error("--start start.npy --noise 1 ") > 2.0 * known);
+    for (options, cause) in [
+        ("--start truth.npy", "has 8 fields"),
+        ("--noise 1,2", "the noise"),
+    ] {
+        folder.refuses(
+            &format!("assimilate later.npy --model kraichnan {options} --out e.npy"),
+            cause,
+        );
+    }
+}

@@ -1,9 +1,11 @@
 //! Every method of estimation, as plain data.
 
+use ndarray::Array3;
+
 use crate::cascade::{LaggedCascade, LearnedForecaster, OnMisfit, Snapshot};
 use crate::core::{
     self, Analysis, Domain, EnsembleSmoother, Filter, Forecaster, Lag, Persistence, Smoother,
-    States,
+    States, Time,
 };
 use crate::files::OwnParts;
 use crate::kalman::ensemble::{
@@ -11,7 +13,7 @@ use crate::kalman::ensemble::{
 };
 use crate::kalman::{FreeRunAnalysis, InsertionAnalysis, UpsamplingAnalysis};
 use crate::pde::{FlowConfig, Solver};
-use crate::{Backend, Device, Error, Grid, Model, Result, Sampling, Seed};
+use crate::{Backend, Device, Error, Grid, Model, Result, Sampling, Seed, Sensing};
 
 /// The members of an ensemble Kalman filter whose mean is asked for.
 const ENSEMBLE_SIZE: usize = 20;
@@ -65,6 +67,8 @@ pub struct Estimator {
     pub lag: Lag,
     /// The frames to forecast after the last observed one.
     pub forecast: usize,
+    /// The noise of the observations, for all channels or for each, unless it is that of the files or the model.
+    pub noise: Vec<f64>,
 }
 
 /// The filter of one trajectory, with its lag.
@@ -92,6 +96,7 @@ impl From<Method> for Estimator {
             on_misfit: OnMisfit::default(),
             lag: Lag::default(),
             forecast: 0,
+            noise: Vec::new(),
         }
     }
 }
@@ -169,6 +174,31 @@ impl Estimator {
         refusal.map_or(Ok(()), |(_, reason)| Err(Error::Method(reason)))
     }
 
+    /// `sensing`, with the estimator's noise if it has one.
+    pub(crate) fn with_noise(&self, mut sensing: Sensing) -> Result<Sensing> {
+        match &self.method {
+            _ if self.noise.is_empty() => return Ok(sensing),
+            Method::Model(model) if model.takes_any_noise() => {
+                if self.noise.len() > 1 {
+                    core::Error::check_shape(
+                        "the noise",
+                        &[self.noise.len()],
+                        &[model.channels()],
+                    )?;
+                }
+            }
+            _ => {
+                return Err(Error::Method(
+                    "this method takes no noise level; a newly trained default model does",
+                ));
+            }
+        }
+        (self.noise.iter())
+            .try_for_each(|&noise| core::Error::check_not_negative("the noise", noise))?;
+        sensing.noise.clone_from(&self.noise);
+        Ok(sensing)
+    }
+
     /// The estimates that a saved state holds back, until later observations come.
     pub(crate) fn held_back(&self) -> usize {
         self.model()
@@ -188,7 +218,7 @@ impl Estimator {
         }
     }
 
-    /// The filter of a `trajectory`, which is new unless `resumed`. A classical one takes so many
+    /// The filter of a `trajectory`, which starts cold unless it is `resumed` or has a `known` field. A classical one takes so many
     /// `channels`, on a grid of `observed` from this `operator`.
     pub(crate) fn start(
         &self,
@@ -196,7 +226,7 @@ impl Estimator {
         (operator, channels, observed): (core::Operator, usize, [usize; 2]),
         own: &OwnParts,
         trajectory: usize,
-        resumed: Option<&Snapshot>,
+        (resumed, known): (Option<&Snapshot>, Option<(Time, Array3<f32>)>),
     ) -> Result<Box<dyn Running>> {
         let sampling = Sampling {
             members: self.members.unwrap_or(0),
@@ -224,10 +254,13 @@ impl Estimator {
             )))
         };
         Ok(match &self.method {
-            Method::Model(_) => Box::new(
-                own.cascade(self, backend, trajectory, resumed)?
-                    .lagged(self.lag)?,
-            ),
+            Method::Model(_) => {
+                let mut cascade = own.cascade(self, backend, trajectory, resumed)?;
+                if let Some((time, field)) = known {
+                    cascade = cascade.starting_from(time, field.view())?;
+                }
+                Box::new(cascade.lagged(self.lag)?)
+            }
             Method::Upsample(_) | Method::UpsampleFor(_) if backend.kind() == Device::Cuda => {
                 return Err(Error::Method("upsampling runs only on the CPU"));
             }

@@ -1,7 +1,7 @@
 //! The linear analysis of a regular grid on a periodic domain, whose gain is diagonal in Fourier space.
 
 use ndarray::{Array2, Array3, ArrayView2, Axis};
-use whorls_core::{Error, Footprints, Observations, Result};
+use whorls_core::{Error, Errors, Footprints, Observations, Result};
 use whorls_spectral::{Filter, Grid, Mode, Resampler};
 
 use super::noise::{NoiseEstimator, NoiseState};
@@ -166,6 +166,20 @@ impl DiagonalGain {
                 .assign(&increment);
         }
         Ok(solution)
+    }
+
+    /// Takes note of the errors that the `observations` say they have.
+    pub fn announce(&mut self, observations: &[Observations]) {
+        for Observations { instrument, .. } in observations {
+            if let Some(channel) = self.channels.get_mut(instrument.channels.start)
+                && let (Some(noise), Errors::Equal(error)) =
+                    (&mut channel.noise, &instrument.errors)
+            {
+                let variance =
+                    f64::from(error / channel.deviation).powi(2) / self.coarse.points() as f64;
+                noise.announced = (variance > 0.0).then_some(variance);
+            }
+        }
     }
 
     /// Learns of the noise from the `filled` innovations of a forecast, or notes that a frame has none.

@@ -112,9 +112,12 @@ impl LinearAnalysis {
 
     /// Takes note of the `observations` of `time`. It comes once a frame, before [`Self::analyse`].
     pub fn observe(&mut self, time: Time, observations: &[Observations]) -> Result<()> {
-        if let Gain::Interpolated { climatological, .. } = &mut self.gain {
-            climatological.observe(self.climatology.at(time).view(), time, observations)?;
-            self.coverage.advance(observations)?;
+        match &mut self.gain {
+            Gain::Diagonal(gain) => gain.announce(observations),
+            Gain::Interpolated { climatological, .. } => {
+                climatological.observe(self.climatology.at(time).view(), time, observations)?;
+                self.coverage.advance(observations)?;
+            }
         }
         Ok(())
     }

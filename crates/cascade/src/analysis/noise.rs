@@ -48,6 +48,8 @@ struct ShellMeans {
 /// Estimates the noise of one channel, and gives the gain that suits it.
 pub(super) struct NoiseEstimator {
     pub state: NoiseState,
+    /// `R`, if the observations say what it is.
+    pub announced: Option<f64>,
     fft: Fft<f32>,
     /// The shell of each stored mode. Those that are not observed, and the mean, have shell 0.
     shells: Vec<usize>,
@@ -68,6 +70,7 @@ impl NoiseEstimator {
         forecast_error.resize(counts.len(), 0.0);
         Self {
             state: NoiseState::default(),
+            announced: None,
             fft: Fft::new(coarse),
             shells,
             counts,
@@ -88,7 +91,7 @@ impl NoiseEstimator {
         Ok(())
     }
 
-    /// `R`, if the innovations clearly show one.
+    /// `R`, if it is announced or the innovations clearly show one.
     pub fn variance(&self) -> Option<f64> {
         // Each shell counts by the precision of its estimate.
         let [mut precision, mut noise, mut power] = [0.0; 3];
@@ -99,12 +102,13 @@ impl NoiseEstimator {
             power += weight * means.power;
         }
         let is_clear = noise > (LEAST_SHARE * power).max(STANDARD_ERRORS * precision.sqrt());
-        is_clear.then(|| noise / precision)
+        self.announced.or(is_clear.then(|| noise / precision))
     }
 
     /// `K = P / (P + R)` for each shell. `P` is what the innovations have beside the noise, and at least
     /// what a settled filter would have.
-    fn gains(&self, noise: f64) -> Vec<f64> {
+    fn gains(&self) -> Option<Vec<f64>> {
+        let noise = self.variance()?;
         let gain = |(means, q): (&ShellMeans, &f64)| {
             let p = (means.power - noise).max(q / 2.0 + (q * q / 4.0 + q * noise).sqrt());
             p / (p + noise)
@@ -116,8 +120,8 @@ impl NoiseEstimator {
             .zip(&self.forecast_error)
             .map(gain)
             .collect();
-        gains[0] = 1.0;
-        gains
+        *gains.first_mut()? = 1.0;
+        Some(gains)
     }
 
     /// Takes in the `innovation` of a forecast, or notes that a frame has none.
@@ -129,7 +133,7 @@ impl NoiseEstimator {
             .map(|d| [d.re, d.im])
             .collect::<Vec<_>>();
         if now.len() == self.state.before.len() && !now.is_empty() {
-            let gains = self.variance().map(|noise| self.gains(noise));
+            let gains = self.gains();
             let mut sums = vec![ShellMeans::default(); self.counts.len()];
             for ((&shell, a), b) in self.shells.iter().zip(&self.state.before).zip(&now) {
                 let dot = |a: &[f32; 2], b: &[f32; 2]| f64::from(a[0] * b[0] + a[1] * b[1]);
@@ -152,7 +156,7 @@ impl NoiseEstimator {
 
     /// `K d`.
     pub fn weigh(&self, innovation: Array2<f32>) -> Result<Array2<f32>> {
-        let Some(gains) = self.variance().map(|noise| self.gains(noise)) else {
+        let Some(gains) = self.gains() else {
             return Ok(innovation);
         };
         let mut spectrum = self.spectrum(innovation.view())?;

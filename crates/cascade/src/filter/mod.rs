@@ -113,6 +113,33 @@ impl Cascade {
         self
     }
 
+    /// A filter that has seen nothing, but knows the `field` at `time`: `[channel, y, x]`, with anything
+    /// on land. Its first estimate is that of a later frame.
+    pub fn starting_from(mut self, time: Time, field: ArrayView3<f32>) -> Result<Self> {
+        if self.filter.analysis.learned().is_none() || !self.model.makes_forecasts() {
+            return Err(CascadeError::Unsupported(
+                "only a default model that makes forecasts can start from a known field",
+            ));
+        } else if self.filter.time.is_some() {
+            return Err(CascadeError::Unsupported("this filter has started already"));
+        }
+        Error::check_shape("the start", field.shape(), &self.filter.states.shape()[1..])?;
+        let (level, embedding) = (self.model.embedding().level(), self.model.embedding());
+        let mut state = level.clone();
+        embedding.add_to(
+            state.view_mut(),
+            embedding.embed(field, level.view()).view(),
+        );
+        if !state.iter().all(|value| value.is_finite()) {
+            return Err(CascadeError::Unsupported(
+                "the start lacks values at sea; give it as observations",
+            ));
+        }
+        self.filter.states.assign(&state);
+        self.filter.time = Some(time);
+        Ok(self)
+    }
+
     /// A filter that does this about a severe misfit.
     #[must_use]
     pub fn on_misfit(mut self, on_misfit: OnMisfit) -> Self {

@@ -84,7 +84,7 @@ impl LaggedCascade {
         let cascade = &mut self.cascade;
         let estimate = match self.lag {
             0 => cascade.cycle(time, &observations),
-            _ if cascade.filter.cycles == 0 => cascade.start_nudged(time, &observations, &later),
+            _ if cascade.time().is_none() => cascade.start_nudged(time, &observations, &later),
             _ => cascade.cycle_ahead(time, &observations, &later),
         };
         estimate.map(Some)

@@ -22,14 +22,17 @@ use crate::{CascadeError, ForecastSource, Model, Networks, Result};
 
 /// The learned dynamics of a [`Model`], on their own. On land the forecast means nothing.
 pub struct LearnedForecaster {
-    /// Steps embedded fields by one frame.
-    step: Replay,
-    /// Takes its place, if training chose that.
-    inverse_model: Option<InverseModel>,
+    step: Step,
     embedding: Embedding,
     /// The mean of each channel, as a frame.
     level: Array3<f32>,
     backend: Backend,
+}
+
+enum Step {
+    /// Takes embedded fields over one frame.
+    Networks(Replay),
+    Linear(InverseModel),
 }
 
 impl LearnedForecaster {
@@ -37,13 +40,17 @@ impl LearnedForecaster {
     pub fn new(model: &Model, backend: &Backend) -> Result<Self> {
         let embedding = model.embedding();
         let fourier = Fourier::new(embedding.grid);
+        let is_linear = model.forecast_source() == Some(ForecastSource::InverseModel);
         let step = match &model.config.networks {
+            _ if is_linear && let Some(statistics) = &model.statistics => {
+                Step::Linear(statistics.inverse_model(&model.domain)?)
+            }
             Networks::Bands(networks) => {
                 let dynamics = Dynamics::new(model, networks, backend)?;
-                Replay::new(backend, move |fields: &[Tensor]| {
+                Step::Networks(Replay::new(backend, move |fields: &[Tensor]| {
                     let next = dynamics.forecast(&fourier.forward(&fields[0])?)?;
                     Ok(vec![fourier.inverse(&next)?])
-                })
+                }))
             }
             Networks::Paper(PaperNetworks {
                 forecaster: Some(config),
@@ -51,18 +58,14 @@ impl LearnedForecaster {
             }) => {
                 let fno =
                     model.build("forecaster", backend, |builder| Fno::new(builder, config))?;
-                Replay::new(backend, move |fields: &[Tensor]| {
+                Step::Networks(Replay::new(backend, move |fields: &[Tensor]| {
                     Ok(vec![fno.forward(&fields[0], &fourier)?])
-                })
+                }))
             }
             _ => return Err(CascadeError::Unsupported("this model has no forecaster")),
         };
-        let is_linear = model.forecast_source() == Some(ForecastSource::InverseModel);
-        let statistics = model.statistics.as_ref().filter(|_| is_linear);
-        let inverse_model = statistics.map(|statistics| statistics.inverse_model(&model.domain));
         Ok(Self {
             step,
-            inverse_model: inverse_model.transpose()?,
             level: embedding.level(),
             embedding,
             backend: backend.clone(),
@@ -71,16 +74,19 @@ impl LearnedForecaster {
 
     fn stepped(&mut self, states: &States, frames: Range<Time>) -> Result<States> {
         Error::check_shape("a state", &states.shape()[1..], self.level.shape())?;
-        if let Some(inverse_model) = &mut self.inverse_model {
-            let mut states = states.clone();
-            inverse_model.advance(&mut states, frames)?;
-            return Ok(states);
-        }
+        let step = match &mut self.step {
+            Step::Networks(step) => step,
+            Step::Linear(inverse_model) => {
+                let mut states = states.clone();
+                inverse_model.advance(&mut states, frames)?;
+                return Ok(states);
+            }
+        };
         let embed = |state| self.embedding.embed(state, self.level.view());
         let embedded: Vec<_> = states.outer_iter().map(embed).collect();
         let mut fields = vec![upload_all(&embedded, &self.backend)?];
         for _ in frames {
-            fields = self.step.run(&fields)?;
+            fields = step.run(&fields)?;
         }
         Ok(self.embedding.restore(&fields[0], self.level.view())?)
     }

@@ -142,6 +142,13 @@ impl Model {
         }
     }
 
+    /// Whether its filter weighs observations by the errors that they are given with. The others know
+    /// only those of their training.
+    pub fn takes_any_noise(&self) -> bool {
+        let is_default = matches!(self.config.networks, Networks::Bands(_));
+        self.config.interpolation.is_some() || (is_default && self.imposes_observations())
+    }
+
     /// Whether its filter has a corrector.
     pub fn has_corrector(&self) -> bool {
         self.config

@@ -47,6 +47,12 @@ pub struct Args {
     /// Append a forecast of N frames
     #[arg(long, value_name = "N", default_value_t = 0)]
     forecast: usize,
+    /// The standard deviation of the observations' noise: one, or one for each channel [default: that of the file or the model]
+    #[arg(long, value_delimiter = ',', value_name = "STD")]
+    noise: Vec<f64>,
+    /// The known fields one frame before the first observation, one for each trajectory
+    #[arg(long, value_name = "FILE", conflicts_with = "resume")]
+    start: Option<PathBuf>,
     /// Use only every K-th observation, and forecast through the others
     #[arg(long, value_name = "K", default_value_t = 1)]
     every: usize,
@@ -168,6 +174,7 @@ impl Args {
     fn sources(&self, own: OwnParts) -> Sources {
         Sources {
             own,
+            start: self.start.clone(),
             ..self.input.observations(&self.observations)
         }
     }
@@ -180,6 +187,7 @@ impl Args {
             every: self.every,
             lag: self.lag,
             forecast: self.forecast,
+            noise: self.noise.clone(),
             on_misfit: match self.on_misfit.unwrap_or(Response::Linear) {
                 Response::Linear => OnMisfit::Linear,
                 Response::Fail => OnMisfit::Fail,

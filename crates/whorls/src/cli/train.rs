@@ -219,7 +219,10 @@ fn describe(model: &Model, context: &Context) {
             context,
             "the corrector is left out, since it did not clearly win"
         );
-    } else if ratio >= 1.0 {
+    } else if model
+        .assessment()
+        .is_some_and(|assessment| !assessment.beats_linear())
+    {
         say!(
             context,
             "warning: this model is no better than optimal interpolation; train it for longer"

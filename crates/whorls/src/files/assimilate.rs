@@ -9,6 +9,7 @@ use ndarray::Ix3;
 
 use super::observations::Matched;
 use super::span::Span;
+use super::start::Start;
 use super::together::{Slot, Write, write_together};
 use super::{Finding, Findings, OwnParts, Sources, Verdict, check_distinct, in_parallel};
 use crate::cascade::{OnMisfit, Snapshot};
@@ -51,10 +52,13 @@ impl Destination<'_> {
         let outputs: Vec<_> = fields.clone().chain(self.state).collect();
         for (index, output) in outputs.iter().enumerate() {
             check_writable(output)?;
-            let mut others = outputs[..index]
-                .iter()
-                .copied()
-                .chain(sources.paths.iter().map(|path| &**path));
+            let mut others = outputs[..index].iter().copied().chain(
+                sources
+                    .paths
+                    .iter()
+                    .chain(&sources.start)
+                    .map(|path| &**path),
+            );
             others.try_for_each(|other| check_distinct(other, output))?;
         }
         let mut resumed = fields.flat_map(|output| Some((self.resume?, output)));
@@ -110,6 +114,24 @@ pub fn assimilate_counting<'a, V: Verdict>(
         ));
     }
 
+    let start = match (&sources.start, &estimator.method) {
+        (None, _) => None,
+        (Some(path), Method::Model(model)) if resumed.is_none() => {
+            let first = observations.files.has_times().then_some(span.cycled.start);
+            Some(Start::open(
+                path,
+                model,
+                observations.trajectories(),
+                first,
+            )?)
+        }
+        _ => {
+            return Err(Error::Method(
+                "only a new filter of a model starts from known fields",
+            ));
+        }
+    };
+
     let [ny, nx] = observations.domain.shape();
     let layout = Layout {
         members: estimator.members.filter(|_| destination.spread.is_none()),
@@ -156,6 +178,7 @@ pub fn assimilate_counting<'a, V: Verdict>(
                 observations: &observations,
                 own: &sources.own,
                 span: &span,
+                start: start.as_ref(),
                 destination,
                 resumed,
                 write,
@@ -228,6 +251,7 @@ struct Job<'a> {
     observations: &'a Matched,
     own: &'a OwnParts,
     span: &'a Span,
+    start: Option<&'a Start<'a>>,
     destination: Destination<'a>,
     resumed: Option<Vec<Snapshot>>,
     write: Write<'a>,
@@ -243,8 +267,10 @@ impl Job<'_> {
             observations.channels,
             observations.observed.unwrap_or_default(),
         );
+        let known = self.start.map(|start| start.read(trajectory)).transpose()?;
+        let known = known.map(|field| (self.span.time(self.span.cycled.start - 1), field));
         let mut filter =
-            (self.estimator).start(self.backend, grid, self.own, trajectory, resumed)?;
+            (self.estimator).start(self.backend, grid, self.own, trajectory, (resumed, known))?;
         let (mut findings, mut written) = (Findings::default(), 0);
         let mut report = |mut estimate: Estimate<Ix3>| -> Result<()> {
             observations.domain.fill_land(&mut estimate.mean, f32::NAN);

@@ -12,6 +12,7 @@ mod like;
 mod observations;
 mod own;
 mod span;
+mod start;
 mod stream;
 mod together;
 

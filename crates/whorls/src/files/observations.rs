@@ -20,6 +20,8 @@ pub struct Sources {
     pub paths: Vec<PathBuf>,
     /// Their variables and axes, where the files do not tell.
     pub selection: Selection,
+    /// The known fields one frame before the first observation: one for each trajectory.
+    pub start: Option<PathBuf>,
     /// Attributes that record the run in its outputs.
     pub provenance: Vec<(&'static str, String)>,
     /// The user's own operator of their grids, and forecaster.
@@ -116,7 +118,7 @@ impl Matched {
             on_land: 0,
             files,
             domain,
-            sensing,
+            sensing: estimator.with_noise(sensing)?,
         };
         if matched.scan()? == 0 && !is_resumed {
             return Err(

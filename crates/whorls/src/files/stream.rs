@@ -31,9 +31,12 @@ impl Stream {
         sources: Sources,
         resume: Option<&Path>,
     ) -> Result<Self> {
-        if estimator.lag != core::Lag::default() || estimator.forecast > 0 {
+        if estimator.lag != core::Lag::default()
+            || estimator.forecast > 0
+            || sources.start.is_some()
+        {
             return Err(Error::Method(
-                "a streaming filter takes no lag, and forecasts when it is given no observation",
+                "a streaming filter takes no lag or start, and forecasts when it is given no observation",
             ));
         }
         let resumed = resume.map(Snapshot::load).transpose()?.unwrap_or_default();
@@ -42,8 +45,12 @@ impl Stream {
         let cascade = (sources.own).cascade(&estimator, backend, 0, resumed.first())?;
         let model = estimator.model().expect("a cascade has a model");
         let config = model.config();
-        let instruments = Instruments::new(model.domain(), &config.sensing, Some(config.observed))
-            .with_own(sources.own.instrument.clone());
+        let instruments = Instruments::new(
+            model.domain(),
+            &estimator.with_noise(config.sensing.clone())?,
+            Some(config.observed),
+        )
+        .with_own(sources.own.instrument.clone());
         Ok(Self {
             cascade,
             estimator,
