@@ -49,6 +49,17 @@ def test_xarray_objects_are_those_of_the_command(tmp_path, archive, truth, obser
     assert scores.to_frame().loc["t2m", "rmse_mean"] == scores["rmse_mean"]
 
 
+def test_a_reanalysis_with_a_forecast_is_that_of_the_command(tmp_path, truth, observed, model):
+    past = observed[:9]
+    past.to_netcdf(tmp_path / "obs.nc")
+    model.save(tmp_path / "model")
+    command("assimilate obs.nc --model model --lag all --forecast 3 --out out.nc", tmp_path)
+    estimate = model.assimilate(past, lag="all", forecast=3)
+    xr.testing.assert_equal(estimate, xr.load_dataarray(tmp_path / "out.nc"))
+    assert_array_equal(estimate.time, truth.time)
+    assert not estimate[:8].equals(model.assimilate(past)[:8])
+
+
 def test_a_frame_is_read_as_its_csv_file(tmp_path, stations, model):
     stations.astype({"t2m": "f8"}).to_csv(tmp_path / "stations.csv", index=False)
     expected = model.assimilate(tmp_path / "stations.csv", on_misfit="continue")

@@ -87,6 +87,8 @@ class Filter(Input, Compute, total=False):
 class Assimilate(Shown, Filter, total=False):
     flow: Literal["kraichnan", "burgers"] | None
     grid: Grid | None
+    lag: int | Literal["all"] | None
+    forecast: int | None
     every: int | None
     save_state: FilePath | None
 
