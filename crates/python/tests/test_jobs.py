@@ -114,6 +114,11 @@ def test_arrays_serve_as_options(truth):
     assert whorls.evaluate(wrong, truth, mask=seen)["rmse_mean"] == 0
 
 
+def test_a_run_starts_from_an_array(shocks, coarse, burgers):
+    cold, known = burgers.assimilate(coarse[1:]), burgers.assimilate(coarse[1:], start=shocks[:1])
+    assert (known[0] - shocks[1]).std() < (cold[0] - shocks[1]).std()
+
+
 def test_samples_are_those_of_the_command(tmp_path):
     y, x = np.meshgrid(*[np.arange(64) * np.pi / 32] * 2, indexing="ij")
     fields = sum(6 * np.cos(k * x + k) * np.sin((5 - k) * y) for k in range(1, 5))

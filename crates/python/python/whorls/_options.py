@@ -76,6 +76,7 @@ class Filter(Input, Compute, total=False):
     method: str | None
     members: int | None
     seed: int | None
+    noise: float | Sequence[float] | None
     resume: FilePath | None
     on_misfit: Literal["linear", "fail", "continue"] | None
     steps: int | None
@@ -89,6 +90,7 @@ class Assimilate(Shown, Filter, total=False):
     grid: Grid | None
     lag: int | Literal["all"] | None
     forecast: int | None
+    start: Data
     every: int | None
     save_state: FilePath | None
 
