@@ -114,9 +114,13 @@ def test_arrays_serve_as_options(truth):
     assert whorls.evaluate(wrong, truth, mask=seen)["rmse_mean"] == 0
 
 
-def test_a_run_starts_from_an_array(shocks, coarse, burgers):
-    cold, known = burgers.assimilate(coarse[1:]), burgers.assimilate(coarse[1:], start=shocks[:1])
-    assert (known[0] - shocks[1]).std() < (cold[0] - shocks[1]).std()
+def test_a_run_starts_from_an_array_as_from_its_file(tmp_path, shocks, coarse, burgers):
+    np.save(tmp_path / "start.npy", shocks[:1])
+    np.save(tmp_path / "obs.npy", coarse[1:])
+    command("assimilate obs.npy --model burgers --start start.npy --out out.npy", tmp_path)
+    known = burgers.assimilate(coarse[1:], start=shocks[:1])
+    assert_array_equal(known, np.load(tmp_path / "out.npy"), strict=True)
+    assert (known != burgers.assimilate(coarse[1:])).any()
 
 
 def test_samples_are_those_of_the_command(tmp_path):
