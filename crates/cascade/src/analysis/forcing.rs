@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use ndarray::{Array3, ArrayView3, Axis};
+use ndarray::{Array3, ArrayView3};
 use whorls_core::{Forecaster, Observations, States, Time, is_observed};
 use whorls_spectral::Filter;
 
@@ -52,7 +52,7 @@ impl ForcedScales {
         Ok(forced)
     }
 
-    /// Takes `states` over the one frame of `span`. `frames` holds the observations at its end, and
+    /// Takes each of `states` over the one frame of `span`. `frames` holds the observations at its end, and
     /// those after it.
     ///
     /// The forced part of the increment at the first frame that has any is shared evenly among the
@@ -72,12 +72,14 @@ impl ForcedScales {
         };
         let (mut unforced, time) = (states.clone(), span.start.saturating_add(lead));
         forecaster.advance(&mut unforced, span.start..time)?;
-        let update = linear.analyse(Some(unforced.remove_axis(Axis(0))), time, observations)?;
-        if !update.is_forecast {
-            return Ok(forecaster.advance(states, span)?);
+        let mut half = States::zeros(states.dim());
+        for (mut half, unforced) in half.outer_iter_mut().zip(unforced.outer_iter()) {
+            let update = linear.analyse(Some(unforced.to_owned()), time, observations)?;
+            if update.is_forecast {
+                let forced = self.of(linear.analysis(&update)?.view(), update.background.view())?;
+                half.scaled_add(0.5 / lead as f32, &forced);
+            }
         }
-        let half = self.of(linear.analysis(&update)?.view(), update.background.view())?
-            / (2 * lead) as f32;
         *states += &half;
         forecaster.advance(states, span)?;
         *states += &half;

@@ -1,21 +1,16 @@
-//! The spread of an estimate, and its members.
-
-use std::ops::Range;
-use std::sync::Arc;
+//! The members of an estimate.
 
 use ndarray::{Array2, Array3, Axis, Ix3};
-use whorls_core::{Estimate, Forecaster, States, Time, is_observed};
-use whorls_kalman::interpolation::{ErrorModel, Moments};
+use whorls_core::{Estimate, States};
 use whorls_spectral::{Filter, Stream};
 
+use super::spread::ErrorMap;
 use super::{Latest, LearnedAnalysis};
 use crate::embedding::download4;
 use crate::{Model, Result, Scales};
 
 /// The width, in cells, over which a sampled departure is scaled to unit size.
 const LOCAL_SIZE: f64 = 6.0;
-
-type Sampler = Box<dyn Fn(&mut Stream) -> whorls_core::Result<Array3<f32>> + Send + Sync>;
 
 /// What a model knows of the errors of its filter.
 pub(super) enum Uncertainty {
@@ -28,17 +23,8 @@ pub(super) enum Uncertainty {
         /// Those of the frame before.
         members: Option<States>,
     },
-    /// Their size at each point, for optimal interpolation alone and for the whole filter.
-    Mapped {
-        linear: Option<Arc<ErrorModel>>,
-        whole: Option<Arc<ErrorModel>>,
-        /// Draws Gaussian errors of unit size.
-        gaussian: Option<Sampler>,
-        /// The archive's, whose pattern the errors of a forecast take on.
-        anomalies: Arc<Moments>,
-        /// The deviation at the latest frame with observations, and the frames since.
-        observed: Option<(Array3<f32>, usize)>,
-    },
+    /// Their size at each point.
+    Mapped(ErrorMap),
 }
 
 /// The correlation of the error of `model`'s filter with that of the frame before. Under a diagonal
@@ -60,18 +46,7 @@ pub(super) fn persistence(model: &Model) -> Result<f64> {
 impl Uncertainty {
     pub fn new(model: &Model) -> Result<Self> {
         if let Some(statistics) = &model.statistics {
-            let whole = statistics.whole_errors().cloned();
-            let sampler = whole
-                .as_ref()
-                .map(|errors| errors.sampler(&model.domain))
-                .transpose()?;
-            return Ok(Self::Mapped {
-                linear: statistics.linear_errors.clone(),
-                gaussian: sampler.map(|sampler| Box::new(sampler) as Sampler),
-                anomalies: statistics.anomalies.moments.clone(),
-                observed: None,
-                whole,
-            });
+            return Ok(Self::Mapped(ErrorMap::new(statistics, model)?));
         }
         let grid = model.config.grid;
         let colours = |shells: fn(&Scales) -> &[f64]| {
@@ -94,56 +69,12 @@ impl Uncertainty {
     pub fn kept(&mut self) -> Option<&mut Option<States>> {
         match self {
             Self::Sampled { members, .. } => Some(members),
-            Self::Mapped { .. } => None,
+            Self::Mapped(_) => None,
         }
-    }
-
-    pub fn forecast_members(
-        &mut self,
-        forecaster: &mut dyn Forecaster,
-        span: Range<Time>,
-    ) -> whorls_core::Result<()> {
-        let members = self.kept().and_then(Option::as_mut);
-        members.map_or(Ok(()), |members| forecaster.advance(members, span))
     }
 }
 
 impl LearnedAnalysis {
-    /// The expected error of `mean`, the latest analysis, if the model has a map of it.
-    fn deviation(&mut self, latest: &Latest, mean: &Array3<f32>) -> Option<Array3<f32>> {
-        let Uncertainty::Mapped { linear, whole, .. } = &self.uncertainty else {
-            return None;
-        };
-        let is_whole = latest.corrected || latest.linear.is_forecast;
-        let errors = if is_whole { whole } else { linear }.clone()?;
-        let analysed = errors.deviation(&self.predictors(latest, mean));
-        let Uncertainty::Mapped {
-            anomalies,
-            observed,
-            ..
-        } = &mut self.uncertainty
-        else {
-            return None;
-        };
-        // The frames to the next observations, if it has seen them.
-        let ahead = latest.ahead.iter().position(|frame| is_observed(frame));
-        let deviation = match observed {
-            _ if is_observed(&latest.observations) => observed.insert((analysed, 0)).0.clone(),
-            Some((before, lead)) => {
-                *lead = lead.saturating_add(1);
-                // Between two observed frames, a random walk has the variance of a bridge.
-                let bridged = ahead.map_or(*lead, |ahead| {
-                    (*lead * (ahead + 1)).div_ceil(*lead + ahead + 1)
-                });
-                errors.outlook.of_forecast(before, bridged, anomalies)
-            }
-            None => errors.outlook.of_forecast(&analysed, usize::MAX, anomalies),
-        };
-        // Each further frame brings about half of the gain that is left.
-        let share = ahead.map_or(0.0, |_| 1.0 - 0.5_f32.powi(latest.ahead.len() as i32));
-        Some(deviation * errors.outlook.hindsight.min(1.0).powf(share))
-    }
-
     /// The estimate whose `mean` is the latest analysis.
     pub(crate) fn describe(
         &mut self,
@@ -211,10 +142,10 @@ impl LearnedAnalysis {
 
     /// Errors of unit size everywhere: the patterns of the corrector's draws, or else Gaussian ones.
     fn unit_errors(&mut self, latest: &Latest) -> Result<Vec<Array3<f32>>> {
-        if let Uncertainty::Mapped {
+        if let Uncertainty::Mapped(ErrorMap {
             gaussian: Some(draw),
             ..
-        } = &self.uncertainty
+        }) = &self.uncertainty
             && !latest.corrected
         {
             let pattern = |member| {

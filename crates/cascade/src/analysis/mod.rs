@@ -1,6 +1,7 @@
 //! The analysis of the default model: linear first, and then learned.
 
 mod calibrated;
+mod diagnosis;
 mod diagonal;
 mod forcing;
 mod guard;
@@ -9,14 +10,14 @@ mod members;
 mod network;
 mod noise;
 mod saved;
+mod spread;
 
 use std::ops::Range;
 
 use ndarray::{Array3, Axis};
 use whorls_core::{
-    Analysis, Cause, Error, Forecaster, Misfit, Observations, Sampling, States, Time, Update,
+    Analysis, Cause, Forecaster, Misfit, Observations, Sampling, States, Time, Update,
 };
-use whorls_kalman::interpolation::{FlowState, Predictors};
 use whorls_nn::Backend;
 
 pub(crate) use self::calibrated::Calibrated;
@@ -25,13 +26,11 @@ pub(crate) use self::linear::{LinearAnalysis, LinearUpdate};
 use self::members::Uncertainty;
 use self::network::Network;
 pub(crate) use self::noise::NoiseState;
-use crate::monitor::{Evidence, Monitor};
+use crate::monitor::Monitor;
 use crate::{BandNetworks, Model, OnMisfit, Result};
 
 /// The least part of a frame that a corrector which was trained without gaps is given.
 const LEAST_COVERAGE: f32 = 0.98;
-/// The frames that the running mean of the increments remembers.
-const INCREMENT_MEMORY: u64 = 6;
 
 /// A [`LinearAnalysis`], and a corrector if the model has one.
 pub(crate) struct LearnedAnalysis {
@@ -56,8 +55,6 @@ pub(crate) struct LearnedAnalysis {
     age: usize,
     /// The analysis before the forecast, if there is one.
     previous: Option<Array3<f32>>,
-    /// See [`FlowState::increments`]. It stays zero under a diagonal gain.
-    increments: Array3<f32>,
     /// What the latest update leaves for its estimate.
     pub latest: Option<Latest>,
 }
@@ -104,7 +101,6 @@ impl LearnedAnalysis {
             cycles: 0,
             age: 0,
             previous: None,
-            increments: Array3::zeros(model.embedding().shape()),
             latest: None,
             sampling,
         })
@@ -160,14 +156,12 @@ impl LearnedAnalysis {
             Some(states) => states,
             None => self.linear.analysis(&linear)?.insert_axis(Axis(0)),
         };
-        if let Uncertainty::Mapped { .. } = self.uncertainty {
-            let increment = self
-                .linear
-                .departure(states.index_axis(Axis(0), 0), linear.background.view());
-            let share = 1.0 / self.cycles.saturating_add(1).min(INCREMENT_MEMORY) as f32;
-            (self.increments).zip_mut_with(&increment, |mean, x| {
-                *mean += share * ((x * x).min(1e6) - *mean)
-            });
+        if let Uncertainty::Mapped(map) = &mut self.uncertainty {
+            let analysis = states.index_axis(Axis(0), 0);
+            map.note(
+                &self.linear.departure(analysis, linear.background.view()),
+                self.cycles,
+            );
         }
         self.latest = Some(Latest {
             corrected: is_corrected && !falls_back,
@@ -194,51 +188,6 @@ impl LearnedAnalysis {
         })
     }
 
-    /// Tests the `observations` against their `linear` update. A severe misfit is an error, if that
-    /// was asked for.
-    fn diagnose(
-        &mut self,
-        observations: &[Observations],
-        linear: &LinearUpdate,
-        forecast_failed: bool,
-        suits_corrector: bool,
-    ) -> Result<Option<Misfit>> {
-        let has_noise = self.linear.find_noise(linear)?;
-        let before = self.previous.as_ref().filter(|_| linear.is_forecast);
-        let before = before.map(|before| before.view());
-        let deviations = self.linear.embedding.deviations();
-        let mut evidence = Evidence {
-            has_noise,
-            forecast_failed,
-            ..Evidence::measure(observations, linear, before, deviations)?
-        };
-        evidence.symptoms.stuck = self.monitor.stuck(observations, linear);
-        if self.linear.takes_forecasts() && !linear.is_forecast {
-            // The χ² of the climatology is on another scale than that of the forecasts.
-            evidence.symptoms.scatter = self.monitor.state.chart.means.scatter;
-        }
-        let severe = self.monitor.judge(&evidence);
-        if let (Some(cause), OnMisfit::Fail) = (severe, self.on_misfit) {
-            let error = Error::Misfit {
-                trajectory: self.sampling.first_trajectory,
-                frame: self.cycles,
-                cause,
-            };
-            return Err(error.into());
-        }
-        let handicaps = [
-            (Cause::Gaps, !suits_corrector && evidence.count > 0),
-            (Cause::Noise, evidence.has_noise),
-            (Cause::Untrained, self.is_untrained),
-        ];
-        let mild = handicaps.into_iter().find(|&(_, applies)| applies);
-        let cause = severe.or(mild.map(|(cause, _)| cause));
-        Ok(cause.map(|cause| Misfit {
-            cause,
-            severe: severe.is_some(),
-        }))
-    }
-
     /// The corrector's mean, unless the frame has to go without.
     fn correct(
         &mut self,
@@ -263,24 +212,6 @@ impl LearnedAnalysis {
         }
         Ok(None)
     }
-
-    /// What the size of the error of the latest analysis, `mean`, is predicted from.
-    pub fn predictors(&self, latest: &Latest, mean: &Array3<f32>) -> Predictors {
-        let (linear, climatology) = (&self.linear, &latest.linear.climatology);
-        let anomaly = linear.departure(mean.view(), climatology.view());
-        let change = linear.departure(
-            mean.view(),
-            self.previous.as_ref().unwrap_or(climatology).view(),
-        );
-        let flow = FlowState {
-            anomaly: anomaly.view(),
-            change: change.view(),
-            increments: self.increments.view(),
-
-            age: latest.age,
-        };
-        Predictors::new(&linear.domain, &linear.coverage, flow)
-    }
 }
 
 impl Analysis for LearnedAnalysis {
@@ -295,17 +226,30 @@ impl Analysis for LearnedAnalysis {
         if span.is_empty() || !self.linear.takes_forecasts() {
             return Ok(());
         }
-        if !self.suits_corrector(observations) {
-            self.uncertainty
-                .forecast_members(forecaster, span.clone())?;
+        // Without the corrector to draw them, members are forecast too.
+        let is_uncorrected = !self.suits_corrector(observations);
+        let members = self
+            .uncertainty
+            .kept()
+            .and_then(Option::as_mut)
+            .filter(|_| is_uncorrected);
+        for states in members.into_iter().chain([states]) {
+            match self.forced.as_mut().zip(self.later.as_ref()) {
+                Some((forced, later)) => {
+                    let frames = [observations]
+                        .into_iter()
+                        .chain(later.iter().map(Vec::as_slice));
+                    forced.forecast(
+                        (forecaster, &mut self.linear),
+                        states,
+                        span.clone(),
+                        frames,
+                    )?;
+                }
+                None => forecaster.advance(states, span.clone())?,
+            }
         }
-        let Some((forced, later)) = self.forced.as_mut().zip(self.later.as_ref()) else {
-            return forecaster.advance(states, span);
-        };
-        let frames = [observations]
-            .into_iter()
-            .chain(later.iter().map(Vec::as_slice));
-        Ok(forced.forecast((forecaster, &mut self.linear), states, span, frames)?)
+        Ok(())
     }
 
     fn update(

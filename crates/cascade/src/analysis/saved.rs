@@ -54,13 +54,12 @@ impl Scheme for LearnedAnalysis {
         {
             put("members", members.clone().into_dyn());
         }
-        if let super::Uncertainty::Mapped {
-            observed: Some((deviation, lead)),
-            ..
-        } = &self.uncertainty
-        {
-            put("deviation", deviation.clone().into_dyn());
-            saved.lead = Some(*lead);
+        if let super::Uncertainty::Mapped(map) = &self.uncertainty {
+            put("increments", map.increments.clone().into_dyn());
+            if let Some((deviation, lead)) = &map.observed {
+                put("deviation", deviation.clone().into_dyn());
+                saved.lead = Some(*lead);
+            }
         }
         match &self.linear.gain {
             Gain::Diagonal(gain) => saved.noise = gain.save(),
@@ -68,7 +67,7 @@ impl Scheme for LearnedAnalysis {
                 let coverage = &self.linear.coverage;
                 put("coverage.now", coverage.now.clone().into_dyn());
                 put("coverage.earlier", coverage.earlier.clone().into_dyn());
-                put("increments", self.increments.clone().into_dyn());
+
                 saved.window = climatological.save();
             }
         }
@@ -86,12 +85,13 @@ impl Scheme for LearnedAnalysis {
         self.cycles = cycles;
         self.age = saved.age;
         self.monitor.state = saved.monitor.clone();
-        if let (super::Uncertainty::Mapped { observed, .. }, Some(lead)) =
-            (&mut self.uncertainty, saved.lead)
-        {
-            let mut deviation = Array::zeros(self.linear.embedding.shape());
-            load(&mut deviation, arrays, "deviation")?;
-            *observed = Some((deviation, lead));
+        if let super::Uncertainty::Mapped(map) = &mut self.uncertainty {
+            load(&mut map.increments, arrays, "increments")?;
+            if let Some(lead) = saved.lead {
+                let mut deviation = Array::zeros(map.increments.dim());
+                load(&mut deviation, arrays, "deviation")?;
+                map.observed = Some((deviation, lead));
+            }
         }
         match &mut self.linear.gain {
             Gain::Diagonal(gain) => gain.restore(&saved.noise)?,
@@ -99,7 +99,7 @@ impl Scheme for LearnedAnalysis {
                 let coverage = &mut self.linear.coverage;
                 load(&mut coverage.now, arrays, "coverage.now")?;
                 load(&mut coverage.earlier, arrays, "coverage.earlier")?;
-                load(&mut self.increments, arrays, "increments")?;
+
                 climatological.restore(&saved.window, &self.linear.domain)?;
             }
         }

@@ -6,7 +6,9 @@ use std::sync::LazyLock;
 
 use ndarray::{Array2, Array3, Array5, ArrayView4, Axis, Ix3, s};
 use whorls_cascade::{Cascade, Model, Recipe, Result, Snapshot, Training};
-use whorls_core::{Domain, Estimate, Footprints, Instrument, Lag, Observations, Sampling};
+use whorls_core::{
+    Cause, Domain, Estimate, Footprints, Instrument, Lag, Observations, Operator, Sampling,
+};
 use whorls_nn::Backend;
 use whorls_spectral::{Draw, Seed};
 
@@ -166,6 +168,55 @@ fn later_frames_improve_optimal_interpolation_and_a_forecast_spreads_as_it_errs(
             "{spread} for {error} at {lead}"
         );
         before = spread;
+    }
+    Ok(())
+}
+
+#[test]
+fn optimal_interpolation_alone_finds_a_flipped_grid_and_a_stuck_station() -> Result<()> {
+    let (model, truth) = (FOR_STATIONS.linear()?, later(&WEATHER));
+    let last_cause = |frames: Vec<Vec<Observations>>| -> Result<_> {
+        let estimates = smooth(Cascade::new(&model)?, Lag::default(), frames)?;
+        Ok(estimates.last().unwrap().misfit.map(|misfit| misfit.cause))
+    };
+    let camera = Instrument::at(
+        Footprints::Grid(Operator::Point, [33, 49]),
+        model.domain(),
+        NOISE,
+    )?;
+    for (step, cause) in [(1, None), (-1, Some(Cause::Mirrored))] {
+        let images = truth.slice(s![..2, 0, .., ..;step]).into_outer_iter();
+        assert_eq!(
+            last_cause(images.map(|y| vec![camera.reading(y.to_owned())]).collect())?,
+            cause
+        );
+    }
+
+    let mut frames: Vec<_> = observations(&model, truth)?
+        .into_iter()
+        .map(Vec::from)
+        .take(11)
+        .collect();
+    assert_eq!(last_cause(frames.clone())?, None);
+    let first = frames[0][0].values[[0, 9]];
+    frames
+        .iter_mut()
+        .for_each(|frame| frame[0].values[[0, 9]] = first);
+    assert_eq!(last_cause(frames)?, Some(Cause::Stuck));
+    Ok(())
+}
+
+#[test]
+fn values_that_stay_in_the_archive_too_are_not_stuck() -> Result<()> {
+    let mut frames = weather(150, [1, 12, 14]);
+    frames.mapv_inplace(|x| if x < 280.0 { 280.0 } else { x });
+    frames.slice_mut(s![.., 90.., .., 8.., 7..]).fill(280.0);
+    let model = fit(&frames, training(8))?;
+    let (stations, mut filter) = (stations(model.domain())?, Cascade::new(&model)?);
+    for (time, frame) in (0..).zip(later(&frames).outer_iter()) {
+        let exact = stations.predict(frame.mapv(|x| if x.is_nan() { 0.0 } else { x }).view())?;
+        let misfit = filter.cycle(time, &[stations.reading(exact)])?.misfit;
+        assert_ne!(misfit.map(|misfit| misfit.cause), Some(Cause::Stuck));
     }
     Ok(())
 }

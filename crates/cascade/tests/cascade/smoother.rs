@@ -45,6 +45,21 @@ fn later_observations_fill_the_frames_between_two() -> Result<()> {
 }
 
 #[test]
+fn members_between_two_observations_keep_to_the_smoothed_mean() -> Result<()> {
+    let estimates = smooth(filter()?, Lag::All, frames(4)?)?;
+    let spread = |each: &Estimate<Ix3>| {
+        (&each.members[0] - &each.mean)
+            .pow2()
+            .mean()
+            .unwrap()
+            .sqrt()
+    };
+    let ratio = estimates.iter().map(spread).sum::<f32>() / errors(&estimates).iter().sum::<f32>();
+    assert!((0.7..1.4).contains(&ratio), "{ratio}");
+    Ok(())
+}
+
+#[test]
 fn later_observations_improve_the_cold_start() -> Result<()> {
     let [causal, smoothed] = [Lag::default(), Lag::All].map(|lag| -> Result<f32> {
         Ok(errors(&smooth(Cascade::new(&MODEL)?, lag, frames(1)?)?)[0])

@@ -55,7 +55,7 @@ impl Analysed {
         Some(Self {
             error: pooled(&cycle.errors),
             trial: interpolation::Trial {
-                predictors: analysis.predictors(analysis.latest.as_ref()?, &mean),
+                predictors: analysis.predictors(analysis.latest.as_ref()?, &mean)?,
                 error: &mean - cycle.truth,
             },
             chart: analysis.monitor.state.chart,
