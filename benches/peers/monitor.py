@@ -116,7 +116,7 @@ class Study:
             later = data.isel(time=slice(cut, None)).expand_dims(trajectory=case.runs)
             later.to_netcdf(self.folder / "truth.nc")
         else:
-            self.simulate("truth.nc", case.runs, seed=101)
+            self.simulate("truth.nc", case.runs, seed=102)
             if case.model == "model":
                 self.simulate("archive.nc", 8, seed=1)
         if case.model == "model":

@@ -37,11 +37,6 @@ impl Embedding {
         [self.means.len(), self.sea.nrows(), self.sea.ncols()]
     }
 
-    /// The standard deviation of each channel.
-    pub fn deviations(&self) -> &[f32] {
-        &self.deviations
-    }
-
     /// The frame that has each channel's mean everywhere.
     pub fn level(&self) -> Array3<f32> {
         Array3::from_shape_fn(self.shape(), |(channel, ..)| self.means[channel])

@@ -19,11 +19,11 @@ impl LearnedAnalysis {
         let has_noise = self.linear.find_noise(linear)?;
         let before = self.previous.as_ref().filter(|_| linear.is_forecast);
         let before = before.map(|before| before.view());
-        let deviations = self.linear.embedding.deviations();
+
         let mut evidence = Evidence {
             has_noise,
             forecast_failed,
-            ..Evidence::measure(observations, linear, before, deviations)?
+            ..Evidence::measure(observations, linear, before, &self.scales)?
         };
         evidence.symptoms.stuck = self.monitor.stuck(observations, linear);
         if self.linear.takes_forecasts() && !linear.is_forecast {

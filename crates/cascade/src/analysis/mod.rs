@@ -27,7 +27,7 @@ use self::members::Uncertainty;
 use self::network::Network;
 pub(crate) use self::noise::NoiseState;
 use crate::monitor::Monitor;
-use crate::{BandNetworks, Model, OnMisfit, Result};
+use crate::{BandNetworks, Model, OnMisfit, Result, Scales};
 
 /// The least part of a frame that a corrector which was trained without gaps is given.
 const LEAST_COVERAGE: f32 = 0.98;
@@ -43,6 +43,7 @@ pub(crate) struct LearnedAnalysis {
     /// Present once it has looked ahead.
     pub forced: Option<ForcedScales>,
     uncertainty: Uncertainty,
+    scales: Vec<Scales>,
     sampling: Sampling,
     /// The correlation of a member's noise with that of the frame before.
     persistence: f64,
@@ -94,6 +95,7 @@ impl LearnedAnalysis {
                 && assessment.is_some_and(|assessment| !assessment.beats_linear()),
             on_misfit: OnMisfit::default(),
             later: None,
+            scales: model.scales.clone(),
             persistence: members::persistence(model)?,
             forced: None,
             uncertainty: Uncertainty::new(model)?,
@@ -150,7 +152,9 @@ impl LearnedAnalysis {
             linear = climatological;
         }
 
-        let corrected = self.correct(&linear, starts_again, suits)?;
+        // The corrector would take the frame after a known field for one after a cold start.
+        let follows_known_field = has_forecast && self.cycles == 0;
+        let corrected = self.correct(&linear, starts_again, suits && !follows_known_field)?;
         let is_corrected = corrected.is_some();
         let states = match corrected {
             Some(states) => states,
@@ -227,7 +231,14 @@ impl Analysis for LearnedAnalysis {
             return Ok(());
         }
         // Without the corrector to draw them, members are forecast too.
-        let is_uncorrected = !self.suits_corrector(observations);
+        let is_uncorrected = !self.suits_corrector(observations) || self.cycles == 0;
+        if let Some(kept) = self
+            .uncertainty
+            .kept()
+            .filter(|_| self.cycles == 0 && self.sampling.members > 0)
+        {
+            *kept = Some(states.select(Axis(0), &vec![0; self.sampling.members]));
+        }
         let members = self
             .uncertainty
             .kept()

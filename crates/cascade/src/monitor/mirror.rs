@@ -5,17 +5,15 @@ use ndarray::{ArrayView2, s};
 /// For each of a flip of y, a flip of x and a transposition: the roughness `‖Δ(y − H m)‖²` of the
 /// `values` as they are, and as they would be then. Both are over the points that have a value either way.
 pub(super) fn roughness(values: ArrayView2<f32>, anomalies: ArrayView2<f32>) -> [[f64; 2]; 3] {
-    let transposed = if values.is_square() {
-        values.t()
-    } else {
-        values
-    };
     [
         values.slice(s![..;-1, ..]),
         values.slice(s![.., ..;-1]),
-        transposed,
+        values.t(),
     ]
     .map(|mirrored| {
+        if mirrored.dim() != values.dim() {
+            return [0.0; 2];
+        }
         let others = &mirrored - &values + anomalies;
         let mut sums = [0.0; 2];
         for (own, other) in anomalies.outer_iter().zip(others.outer_iter()) {
@@ -26,4 +24,13 @@ pub(super) fn roughness(values: ArrayView2<f32>, anomalies: ArrayView2<f32>) -> 
         }
         sums
     })
+}
+
+/// The log of the largest factor by which a mirror lowers the RMS, among those that could be tried.
+pub(super) fn largest_gain(roughnesses: [[f64; 2]; 3]) -> f64 {
+    let tried = roughnesses
+        .into_iter()
+        .filter(|&[own, other]| own > 0.0 && other > 0.0);
+    let gains = tried.map(|[own, other]| (own / other).ln() / 2.0);
+    gains.reduce(f64::max).unwrap_or(0.0)
 }

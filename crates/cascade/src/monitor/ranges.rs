@@ -13,7 +13,10 @@ const MARGINS: Symptoms = Symptoms {
     scatter: 3.0,
     mirror: 0.15,
     stuck: 25.0,
+    activity: f64::MAX,
 };
+/// The least gain that shows a mirror, however well the mean map tells the sides apart.
+const LEAST_MIRROR: f64 = 0.05;
 
 /// The least and the largest symptoms of held-out runs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -72,11 +75,14 @@ impl Ranges {
         (least.saturating_sub(slack)..=most.saturating_mul(2)).contains(&count)
     }
 
-    /// Where the symptoms of a model that fits lie, for a filter of this [`age`](Chart::age).
+    /// Where the symptoms of a model that fits lie, for a filter of this [`age`](Chart::age) with these `means`.
     ///
     /// Unusual gaps spoil the forecast beside them, through no fault of the model. Then only a pace that
     /// is far off counts, and no scatter.
-    pub fn bounds(&self, age: i64) -> Symptoms<[f64; 2]> {
+    pub fn bounds(&self, age: i64, means: Symptoms) -> Symptoms<[f64; 2]> {
+        // Innovations grow with the change, and that with the square of the amplitude.
+        let excess = means.zip(self.whole(), |mean, [_, most]| mean - most);
+        let liveliness = (2.0 * excess.activity.max(2.0 * excess.amplitude).max(0.0)).exp();
         let reached = |&entry: &usize| Self::first_age(entry) as i64 <= age;
         let own = self.by_age[(1..self.by_age.len()).take_while(reached).count()];
         let widened = |[least, most]: [f64; 2], margin: f64| [least - margin, most + margin];
@@ -88,10 +94,14 @@ impl Ranges {
                 if age < 0 {
                     f64::MAX
                 } else {
-                    own.scatter[1].max(1.0) * MARGINS.scatter
+                    own.scatter[1].max(1.0) * liveliness * MARGINS.scatter
                 },
             ],
-            mirror: [f64::MIN, self.whole().mirror[1].max(0.0) + MARGINS.mirror],
+            mirror: [
+                f64::MIN,
+                (self.whole().mirror[1] + MARGINS.mirror).max(LEAST_MIRROR),
+            ],
+            activity: widened([0.0; 2], MARGINS.activity),
             stuck: widened(self.whole().stuck, MARGINS.stuck),
         }
     }

@@ -5,19 +5,20 @@ use serde::{Deserialize, Serialize};
 use whorls_core::{Observations, Result};
 
 use super::mirror;
+use crate::Scales;
 use crate::analysis::LinearUpdate;
 
 /// A square that is only rounding, in units of the data's variance.
 const ROUNDING: f64 = 1e-12;
 
-/// Five measures of a frame, or something of each.
+/// Five measures of a frame that are tested and one that is not, or something of each.
 ///
 /// `d = y − H x̃` is the innovation, `a = y − H m` the anomaly, and `u = H (x̃ − x̂ before)` the change
 /// that was forecast. `Δ` takes differences of neighbouring values, which are closer to independent.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Symptoms<T = f64> {
-    /// The log of the RMS of `a`, in deviations of the data.
+    /// The log of the RMS of `y` about the mean of the data, in their deviations.
     pub amplitude: T,
     /// `⟨Δd, Δu⟩ / (‖Δu‖ √(‖Δd‖² + ‖Δu‖²))`: positive if the flow outruns the forecast, and negative
     /// if it lags. It is near zero if the forecast is right, or wrong in a way unrelated to its change.
@@ -28,6 +29,8 @@ pub(crate) struct Symptoms<T = f64> {
     pub mirror: T,
     /// The surprise of the value that has [stayed the same](super::Repeats) for longest.
     pub stuck: T,
+    /// The log of the RMS of `Δu`. A livelier flow is allowed more scatter.
+    pub activity: T,
 }
 
 impl<T: Copy> Symptoms<T> {
@@ -39,6 +42,7 @@ impl<T: Copy> Symptoms<T> {
             scatter: join(self.scatter, other.scatter),
             mirror: join(self.mirror, other.mirror),
             stuck: join(self.stuck, other.stuck),
+            activity: join(self.activity, other.activity),
         }
     }
 }
@@ -49,7 +53,7 @@ pub(crate) struct Evidence {
     /// The number of values.
     pub count: usize,
     pub symptoms: Symptoms,
-    /// The mean of `a`, in the channel where it is largest.
+    /// The mean of that same `y`, in the channel where it is largest.
     pub offset: f64,
     /// The observed change over the forecast one: `1 + ⟨Δd, Δu⟩ / ‖Δu‖²`.
     pub step: f64,
@@ -65,6 +69,7 @@ pub(crate) struct Evidence {
 #[derive(Default)]
 struct Sums {
     count: usize,
+    yy: f64,
     aa: f64,
     dd: f64,
     /// Of differences.
@@ -76,13 +81,13 @@ struct Sums {
 }
 
 impl Evidence {
-    /// That of `observations` with their linear `update`, after the analysis `before` if that was forecast. `deviations` are
-    /// those of the data's channels. What takes more than one frame to tell is left at zero.
+    /// That of `observations` with their linear `update`, after the analysis `before` if that was forecast. What takes more than
+    /// one frame to tell is left at zero.
     pub fn measure(
         observations: &[Observations],
         update: &LinearUpdate,
         before: Option<ArrayView3<f32>>,
-        deviations: &[f32],
+        scales: &[Scales],
     ) -> Result<Self> {
         let (mut sums, mut offset) = (Sums::default(), 0.0_f64);
         for ((each, d), a) in (observations.iter().zip(&update.innovations)).zip(&update.anomalies)
@@ -91,7 +96,11 @@ impl Evidence {
                 Some(before) => each.innovation(before)? - d,
                 None => Array2::zeros(d.dim()),
             };
-            let unit = f64::from(deviations[each.instrument.channels.start]);
+            let Scales {
+                mean: level,
+                deviation: unit,
+                ..
+            } = scales[each.instrument.channels.start];
             // Scattered values are one row, in no order that a mirror would keep.
             if d.nrows() > 1 {
                 let own = mirror::roughness(each.values.view(), a.view());
@@ -102,9 +111,14 @@ impl Evidence {
                     .zip(own.as_flattened());
                 terms.for_each(|(sum, own)| *sum += own / (unit * unit));
             }
-            let values = d.iter().zip(a).zip(&u).filter(|((d, _), _)| !d.is_nan());
-            let mean =
-                sums.add(values.map(|((&d, &a), &u)| [d, a, u].map(|x| f64::from(x) / unit)));
+            let values = d.iter().zip(a).zip(&u).zip(&each.values);
+            let values = values
+                .map(|(((&d, &a), &u), &y)| [d.into(), a.into(), u.into(), f64::from(y) - level]);
+            let mean = sums.add(
+                values
+                    .filter(|[d, ..]| !d.is_nan())
+                    .map(|all| all.map(|x| x / unit)),
+            );
             offset = if mean.abs() > offset.abs() {
                 mean
             } else {
@@ -117,15 +131,12 @@ impl Evidence {
         Ok(Self {
             count: sums.count,
             symptoms: Symptoms {
-                amplitude: (aa / count).ln() / 2.0,
+                amplitude: (sums.yy / count + ROUNDING).ln() / 2.0,
                 pace: sums.rough_du / (rough_uu * (rough_dd + rough_uu)).sqrt(),
                 scatter: update.chi_square,
-                mirror: sums
-                    .mirrors
-                    .map(|[own, other]| ((own + ROUNDING) / (other + ROUNDING)).ln() / 2.0)
-                    .into_iter()
-                    .fold(f64::MIN, f64::max),
+                mirror: mirror::largest_gain(sums.mirrors),
                 stuck: 0.0,
+                activity: (rough_uu / count).ln() / 2.0,
             },
             step: 1.0 + sums.rough_du / rough_uu,
             unexplained: sums.dd / aa,
@@ -136,14 +147,15 @@ impl Evidence {
 }
 
 impl Sums {
-    /// Adds the `[d, a, u]` of one instrument, and returns the mean of `a`.
-    fn add(&mut self, values: impl Iterator<Item = [f64; 3]>) -> f64 {
+    /// Adds the `[d, a, u, y]` of one instrument, and returns the mean of `y`.
+    fn add(&mut self, values: impl Iterator<Item = [f64; 4]>) -> f64 {
         let (mut neighbour, mut total, first) = (None, 0.0, self.count);
-        for [d, a, u] in values {
+        for [d, a, u, y] in values {
             self.count += 1;
             self.aa += a * a;
             self.dd += d * d;
-            total += a;
+            self.yy += y * y;
+            total += y;
             if let Some([other_d, other_u]) = neighbour.replace([d, u]) {
                 let [d, u] = [d - other_d, u - other_u];
                 self.rough_dd += d * d;

@@ -61,12 +61,13 @@ impl Monitor {
             chart.age = -RECOVERY;
         }
         let means = chart.means().filter(|_| evidence.count > 0)?;
-        let bounds = ranges.bounds(chart.age);
+        let bounds = ranges.bounds(chart.age, means);
         let beyond = means.zip(bounds, |mean, [least, most]| mean < least || mean > most);
         // Held at its bound, a mean comes back with the first frame that fits.
-        chart.means = means.zip(ranges.bounds(chart.age.max(0)), |mean, [least, most]| {
-            mean.max(least).min(most)
-        });
+        chart.means = means.zip(
+            ranges.bounds(chart.age.max(0), means),
+            |mean, [least, most]| mean.max(least).min(most),
+        );
 
         let is_unfit = evidence.forecast_failed || beyond != Symptoms::default();
         let was_unfit = std::mem::replace(&mut self.state.was_unfit, is_unfit);

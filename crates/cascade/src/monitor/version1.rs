@@ -81,6 +81,8 @@ impl Version1 {
                 // Its climatology is flat, and so tells nothing of mirrors.
                 mirror: [0.0, 1e3],
                 stuck: [0.0; 2],
+                // It was not recorded, so the amplitude stands for it.
+                activity: [0.0, 1e3],
             })
         };
         Some(Ranges {
