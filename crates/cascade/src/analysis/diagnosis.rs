@@ -25,7 +25,7 @@ impl LearnedAnalysis {
             forecast_failed,
             ..Evidence::measure(observations, linear, before, &self.scales)?
         };
-        evidence.symptoms.stuck = self.monitor.stuck(observations, linear);
+        evidence.symptoms.stuck = self.monitor.stuck(observations);
         if self.linear.takes_forecasts() && !linear.is_forecast {
             // The χ² of the climatology is on another scale than that of the forecasts.
             evidence.symptoms.scatter = self.monitor.state.chart.means.scatter;

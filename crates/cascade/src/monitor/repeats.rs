@@ -16,15 +16,14 @@ const WHOLE_FRAME: usize = 16;
 pub(crate) struct Repeats(Vec<(Option<f32>, f32)>);
 
 impl Repeats {
-    /// Takes the next `values`, NaN where missing, each with whether the model expected another.
-    /// Returns the largest surprise among them.
-    pub fn advance(&mut self, values: impl ExactSizeIterator<Item = (f32, bool)> + Clone) -> f64 {
+    /// Takes the next `values`, NaN where missing. Returns the largest surprise among them.
+    pub fn advance(&mut self, values: impl ExactSizeIterator<Item = f32> + Clone) -> f64 {
         if values.len() != self.0.len() {
             self.0 = vec![(None, 0.0); values.len()];
         }
         // Of the values that can be compared: all, and those that have moved of late.
         let [mut all, mut moving] = [Tally::default(); 2];
-        for ((value, _), &(before, surprise)) in values.clone().zip(&self.0) {
+        for (value, &(before, surprise)) in values.clone().zip(&self.0) {
             if let Some(before) = before.filter(|_| !value.is_nan()) {
                 all.add(before == value);
                 if surprise == 0.0 {
@@ -34,14 +33,12 @@ impl Repeats {
         }
         let chance = (moving.repeats as f32 + 0.05) / (moving.count as f32 + 1.0);
         let mut largest = 0.0_f32;
-        for ((value, is_unexpected), (before, surprise)) in values.zip(&mut self.0) {
+        for (value, (before, surprise)) in values.zip(&mut self.0) {
             if value.is_nan() {
                 continue;
             }
             *surprise = match before.replace(value) == Some(value) {
-                true => {
-                    (*surprise - f32::from(is_unexpected) * chance.ln()).min(MOST_SURPRISE as f32)
-                }
+                true => (*surprise - chance.ln()).min(MOST_SURPRISE as f32),
                 false => 0.0,
             };
             largest = largest.max(*surprise);
@@ -78,7 +75,7 @@ mod tests {
         let (mut walks, mut repeats) = (vec![0.0; 40], Repeats::default());
         let mut next = || {
             walks.iter_mut().for_each(|x| *x += stream.normal());
-            repeats.advance(walks.iter().enumerate().map(|(i, &x)| (read(i, x), true)))
+            repeats.advance(walks.iter().enumerate().map(|(i, &x)| read(i, x)))
         };
         (0..frames).map(|_| next()).fold(0.0, f64::max)
     }

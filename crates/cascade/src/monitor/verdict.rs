@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 use whorls_core::{Cause, Observations};
 
 use super::{Chart, Evidence, Ranges, Repeats, Symptoms};
-use crate::analysis::LinearUpdate;
 
 /// The frames that a filter takes to get over observations of another kind than it was trained for.
 const RECOVERY: i64 = 8;
@@ -35,16 +34,18 @@ impl Monitor {
         }
     }
 
-    /// The largest surprise of a value that repeats, although its innovation is beyond its error.
-    pub fn stuck(&mut self, observations: &[Observations], update: &LinearUpdate) -> f64 {
+    /// The largest surprise of a value that repeats.
+    pub fn stuck(&mut self, observations: &[Observations]) -> f64 {
         let all = &mut self.state.repeats;
         all.resize(all.len().max(observations.len()), Repeats::default());
-        let each = observations.iter().zip(&update.innovations).zip(all);
-        let surprises = each.map(|((Observations { values, instrument }, d), repeats)| {
-            let reading = |(at, &value): (_, &f32)| (value, d[at].abs() > instrument.errors.at(at));
-            repeats.advance(values.indexed_iter().map(reading))
-        });
-        surprises.fold(0.0, f64::max)
+        let surprise = |(each, repeats): (&Observations, &mut Repeats)| {
+            repeats.advance(each.values.iter().copied())
+        };
+        observations
+            .iter()
+            .zip(all)
+            .map(surprise)
+            .fold(0.0, f64::max)
     }
 
     /// Takes note that the filter starts again, from the linear analysis of this frame.
