@@ -245,7 +245,9 @@ def score(case: Case, experiment: Experiment, whorls: str) -> str:
     (error, *spread), (smoothed, smoothed_spread, _) = scores("0"), scores("all")
     ratios = [f"{error / experiment.peer_error:.3f}", *(f"{x:.2f}" for x in spread)]
     lagged = smoothed / error, smoothed_spread, smoothed / experiment.centred_error
-    return " | ".join([f"{error:.4f}", *ratios, *(f"{x:.2f}" for x in lagged)]).replace("nan", "")
+    return " | ".join([f"{error:.4f}", *ratios, *(f"{x:.2f}" for x in lagged)]).replace(
+        "nan", ""
+    )
 
 
 def main() -> None:

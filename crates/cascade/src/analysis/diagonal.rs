@@ -197,6 +197,12 @@ impl DiagonalGain {
         estimators.any(|noise| noise.variance().is_some())
     }
 
+    /// The [persistence](NoiseEstimator::persistence) of the innovations, over all channels.
+    pub fn persistence(&self) -> f64 {
+        let estimators = self.channels.iter().flat_map(|channel| &channel.noise);
+        estimators.map(NoiseEstimator::persistence).sum::<f64>() / self.channels.len() as f64
+    }
+
     pub fn save(&self) -> Vec<NoiseState> {
         let estimators = self.channels.iter().flat_map(|channel| &channel.noise);
         estimators.map(|noise| noise.state.clone()).collect()

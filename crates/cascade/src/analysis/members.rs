@@ -1,9 +1,12 @@
 //! The members of an estimate.
 
+use std::f64::consts::PI;
+
 use ndarray::{Array2, Array3, Axis, Ix3};
-use whorls_core::{Estimate, States};
+use whorls_core::{Estimate, Sampling, States};
 use whorls_spectral::{Filter, Stream};
 
+use super::linear::Gain;
 use super::spread::ErrorMap;
 use super::{Latest, LearnedAnalysis};
 use crate::embedding::download4;
@@ -116,9 +119,18 @@ impl LearnedAnalysis {
         })
     }
 
-    fn stream(&self, member: usize) -> Stream {
-        // The patterns of the other frames have the first streams.
-        self.sampling.stream(u64::MAX - self.cycles, member)
+    /// The streams of the random error in the forecast of a `member`, which lasts as the forcing does.
+    fn forcing_streams(&self, member: usize) -> [(Stream, f32); 2] {
+        let persistence = match &self.linear.gain {
+            Gain::Diagonal(gain) => gain.persistence(),
+            Gain::Interpolated { .. } => 0.0,
+        };
+        // Over many frames, draws that last this long add up as a Markov process of that persistence does.
+        let frames = (PI * PI / 16.0 * (1.0 + persistence) / (1.0 - persistence)).max(1.0);
+        // The patterns of the corrector have the first streams.
+        let index = Sampling::MAX_MEMBERS + member;
+        self.sampling
+            .streams(self.cycles - 1, index, (PI / (2.0 * frames)).cos())
     }
 
     /// The corrector's draws, less the mean, in the data's units.
@@ -179,7 +191,7 @@ impl LearnedAnalysis {
     /// at a start the climatology with a field of the flow.
     fn perturbed(&mut self, latest: &Latest) -> Result<Vec<Array3<f32>>> {
         let mut streams: Vec<_> = (0..self.sampling.members)
-            .map(|member| self.stream(member))
+            .map(|member| self.forcing_streams(member))
             .collect();
         let Uncertainty::Sampled {
             climate,
@@ -196,11 +208,16 @@ impl LearnedAnalysis {
             climate
         };
         let mut analyses = Vec::new();
-        for (member, stream) in streams.iter_mut().enumerate() {
+        for (member, pair) in streams.iter_mut().enumerate() {
             let own = forecasts.map(|forecasts| forecasts.index_axis(Axis(0), member).to_owned());
             let mut background = own.unwrap_or_else(|| latest.linear.climatology.clone());
             for (mut field, colour) in background.outer_iter_mut().zip(&mut *colours) {
-                let white = Array2::from_shape_simple_fn(field.dim(), || stream.normal() as f32);
+                let draw = || {
+                    pair.iter_mut()
+                        .map(|(stream, weight)| *weight * stream.normal() as f32)
+                        .sum()
+                };
+                let white: Array2<f32> = Array2::from_shape_simple_fn(field.dim(), draw);
                 field += &colour.apply(white.view())?;
             }
             let update =

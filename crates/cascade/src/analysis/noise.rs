@@ -105,6 +105,17 @@ impl NoiseEstimator {
         self.announced.or(is_clear.then(|| noise / precision))
     }
 
+    /// The correlation of an innovation with the one before, or zero. Under exact observations it is
+    /// mostly that of the forcing.
+    pub fn persistence(&self) -> f64 {
+        let total = |of: fn(&ShellMeans) -> f64| -> f64 {
+            (self.state.shells.iter().zip(&self.counts))
+                .map(|(means, count)| count * of(means))
+                .sum()
+        };
+        (-total(|means| means.noise) / (total(|means| means.power) + 1e-30)).clamp(0.0, 0.99)
+    }
+
     /// `K = P / (P + R)` for each shell. `P` is what the innovations have beside the noise, and at least
     /// what a settled filter would have.
     fn gains(&self) -> Option<Vec<f64>> {
