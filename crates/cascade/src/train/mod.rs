@@ -245,9 +245,7 @@ impl<'a> Training<'a> {
         let mut model = start.clone();
         let keeps_grid = self.recipe.observed == start.config.observed && self.observing.is_none();
         if model.config.interpolation.is_none() && !(keeps_grid && self.forecaster.is_none()) {
-            let mut config = default::interpolation(&start.domain, start.config.observed)?;
-            (config.network_grid, config.coarse) = (start.config.grid, start.config.observed);
-            model.config.interpolation = Some(config);
+            model.config.interpolation = Some(default::interpolation_on_own_grids(start)?);
         }
         if model.config.interpolation.is_some() {
             // The statistics are measured again, on this archive's clock.

@@ -74,6 +74,15 @@ pub(super) fn interpolation(domain: &Domain, observed: [usize; 2]) -> Result<Int
     })
 }
 
+/// Those of a `model` with a diagonal gain, which keeps its grids.
+pub(super) fn interpolation_on_own_grids(model: &Model) -> Result<InterpolationConfig> {
+    Ok(InterpolationConfig {
+        network_grid: model.config.grid,
+        coarse: model.config.observed,
+        ..interpolation(&model.domain, model.config.observed)?
+    })
+}
+
 /// Trains the run's model, or trains it further if it has been trained before.
 pub(super) fn train(run: &mut Run, training: &Training) -> Result<()> {
     let Networks::Bands(mut networks) = run.model.config.networks.clone() else {
@@ -109,7 +118,18 @@ pub(super) fn train(run: &mut Run, training: &Training) -> Result<()> {
 
     let steps = train_corrector(run, &experiment, &folds, share)?;
     let Some(linear) = linear else {
-        return assessment::assess_diagonal(run, &experiment, &folds, steps);
+        assessment::assess_diagonal(run, &experiment, &folds, steps)?;
+        // A few frames cannot tell that nothing was learned.
+        let assessed = run
+            .model
+            .assessment
+            .as_ref()
+            .filter(|assessment| assessment.ranges.is_some());
+        let has_lost = assessed.is_some_and(|assessment| !assessment.beats_linear());
+        if has_lost && training.start.is_none() && run.model.imposes_observations() {
+            interpolate_instead(run, &mut experiment)?;
+        }
+        return Ok(());
     };
     let corrected = experiment.validate(&folds.held_out(&run.model))?;
     let uncorrected = cycled.as_ref().filter(|_| run.model.makes_forecasts());
@@ -130,6 +150,19 @@ pub(super) fn train(run: &mut Run, training: &Training) -> Result<()> {
     });
     assessment::assess_interpolated(run, &experiment, &folds, linear)?;
     Ok(())
+}
+
+/// Replaces a model with a diagonal gain, whose learned parts have not won, by optimal interpolation.
+fn interpolate_instead(run: &mut Run, experiment: &mut Experiment) -> Result<()> {
+    let model = &mut run.model;
+    model.config.interpolation = Some(interpolation_on_own_grids(model)?);
+    model.assessment = None;
+    model.weights.clear();
+    choice::drop_forecaster(model);
+    let mut folds = Folds::new(run.data, model);
+    experiment.analysis_cost = linear::fit(experiment, &mut folds, model)?;
+    let linear = assessment::Runs::of(experiment, &folds, model)?;
+    assessment::assess_interpolated(run, experiment, &folds, linear)
 }
 
 /// Trains a forecaster, unless there is one. Returns the part of the budget that is left.
