@@ -33,6 +33,9 @@ pub(crate) struct NoiseState {
     shells: Vec<ShellMeans>,
     /// The pairs of frames behind them.
     pairs: f64,
+    /// The frames since the last innovation, and the persistence that the latest gaps have shown.
+    gap: u32,
+    across_gaps: f64,
 }
 
 /// Running means over the modes of a shell.
@@ -108,6 +111,9 @@ impl NoiseEstimator {
     /// The correlation of an innovation with the one before, or zero. Under exact observations it is
     /// mostly that of the forcing.
     pub fn persistence(&self) -> f64 {
+        if self.state.pairs == 0.0 {
+            return self.state.across_gaps.clamp(0.0, 0.99);
+        }
         let total = |of: fn(&ShellMeans) -> f64| -> f64 {
             (self.state.shells.iter().zip(&self.counts))
                 .map(|(means, count)| count * of(means))
@@ -161,8 +167,32 @@ impl NoiseEstimator {
                 means.noise += (sums.noise / count.max(1.0) - means.noise) / state.pairs;
             }
         }
+        if !now.is_empty() && self.state.gap > 0 {
+            self.learn_across_gap(&now);
+        }
+        self.state.gap = u32::from(now.is_empty()) * self.state.gap.saturating_add(1);
         self.state.before = now;
         Ok(())
+    }
+
+    /// Over `n` frames, errors with a mean correlation `c` between any two add up to `n + c n (n − 1)`
+    /// times the variance of one. Two of the frames lie `(n + 1) / 3` apart on average.
+    fn learn_across_gap(&mut self, spectrum: &[[f32; 2]]) {
+        let observed = self
+            .shells
+            .iter()
+            .zip(spectrum)
+            .filter(|(shell, _)| **shell > 0);
+        let [power, of_one] = observed.fold([0.0, 1e-30], |[power, of_one], (&shell, [re, im])| {
+            [
+                power + f64::from(re * re + im * im),
+                of_one + self.forecast_error[shell],
+            ]
+        });
+        let n = f64::from(self.state.gap) + 1.0;
+        let correlation = ((power / of_one - n) / (n * (n - 1.0))).clamp(0.0, 1.0);
+        self.state.across_gaps +=
+            (correlation.powf(3.0 / (n + 1.0)) - self.state.across_gaps) / 2.0;
     }
 
     /// `K d`.
