@@ -179,7 +179,7 @@ impl LinearAnalysis {
         let mut forecast = forecast.and_then(|forecast| self.admit(forecast, &climatology));
         let mut innovations = forecast
             .as_ref()
-            .map_or(Ok(anomalies.clone()), innovations_of)?;
+            .map_or_else(|| Ok(anomalies.clone()), innovations_of)?;
         if matches!(self.gain, Gain::Interpolated { .. }) && is_unrelated(&innovations, &anomalies)
         {
             (forecast, innovations) = (None, anomalies.clone());

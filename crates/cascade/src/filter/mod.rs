@@ -160,13 +160,7 @@ impl Cascade {
     /// Times count frames from the first of the training data, which sets the phase of its daily and
     /// yearly cycles. Values go in and come out less the model's [offsets](whorls_io::Georeference::offsets).
     pub fn cycle(&mut self, time: Time, observations: &[Observations]) -> Result<Estimate<Ix3>> {
-        if !self.held_back.is_empty() {
-            let reason = format!(
-                "has a lag of {}; continue with the same",
-                self.held_back.len()
-            );
-            return Err(CascadeError::OtherState(reason));
-        }
+        self.check_lag(0)?;
         self.skip_to(time)?;
         self.estimate(time, observations)
     }

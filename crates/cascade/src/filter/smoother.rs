@@ -28,25 +28,26 @@ impl Cascade {
             ));
         }
         let lag = lag.within(self.model.horizon());
-        let pending = std::mem::take(&mut self.held_back);
-        if self.filter.cycles > 0 && pending.len() != lag {
-            let reason = format!("has a lag of {}; continue with the same", pending.len());
-            return Err(CascadeError::OtherState(reason));
-        }
+        self.check_lag(lag)?;
         Ok(LaggedCascade {
+            pending: std::mem::take(&mut self.held_back),
             cascade: self,
             lag,
-            pending,
         })
+    }
+
+    /// Refuses to go on with another `lag` than the filter has had.
+    pub(super) fn check_lag(&self, lag: usize) -> Result<()> {
+        let held_back = self.held_back.len();
+        if (self.filter.cycles > 0 || held_back > 0) && held_back != lag {
+            let reason = format!("has a lag of {held_back}; continue with the same");
+            return Err(CascadeError::OtherState(reason));
+        }
+        Ok(())
     }
 }
 
 impl LaggedCascade {
-    /// The number of frames by which its estimates are behind.
-    pub fn lag(&self) -> usize {
-        self.lag
-    }
-
     /// The state of the filter, with the observations that it has not reached. There is none before
     /// the first estimate.
     pub fn snapshots(&self) -> Result<Vec<Snapshot>> {

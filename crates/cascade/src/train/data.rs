@@ -105,6 +105,15 @@ impl TrainingData<'_> {
         Ok(state)
     }
 
+    /// The [state](Self::state) of a frame as it is in the archive.
+    pub fn plain_state(&self, trajectory: usize, time: usize) -> Result<Array3<f32>> {
+        self.state(Pick {
+            trajectory,
+            time,
+            augmentation: Augmentation::default(),
+        })
+    }
+
     /// The RMS difference of two frames at sea, in deviations of the data, for each channel.
     pub fn errors(&self, estimate: ArrayView3<f32>, truth: ArrayView3<f32>) -> Vec<f64> {
         let sea = self.truth.domain.sea();

@@ -8,12 +8,11 @@ use whorls_core::{
     Estimate, Forecaster, Instrument, Observations, ObservingSystem, Sampling, Sensing, Sensor,
     Time,
 };
-use whorls_nn::{Augmentation, Budget, Stretch};
+use whorls_nn::{Budget, Stretch};
 use whorls_spectral::{Draw, Grid, Seed, Stream};
 
 use super::Score;
 use crate::analysis::LearnedAnalysis;
-use crate::train::data::Pick;
 use crate::train::{Training, TrainingData};
 use crate::{Cascade, Model, OnMisfit, Result};
 
@@ -123,12 +122,7 @@ impl<'a> Experiment<'a> {
         trajectory: usize,
         time: usize,
     ) -> Result<(Array3<f32>, Vec<Observations>)> {
-        let augmentation = Augmentation::default();
-        let truth = self.data.state(Pick {
-            trajectory,
-            time,
-            augmentation,
-        })?;
+        let truth = self.data.plain_state(trajectory, time)?;
         let draw = Draw::Observation {
             trajectory: u64::MAX - trajectory as u64,
             frame: time as u64,
@@ -143,13 +137,7 @@ impl<'a> Experiment<'a> {
         let (split, sea) = (self.data.split(), self.data.truth.domain.sea());
         for start in split.pairs(PLATEAU_SAMPLES) {
             let times = start.time..split.training[start.stretch].times.end;
-            let state = |time| {
-                self.data.state(Pick {
-                    trajectory: start.trajectory,
-                    time,
-                    augmentation: Augmentation::default(),
-                })
-            };
+            let state = |time| self.data.plain_state(start.trajectory, time);
             let frames = times
                 .take(PLATEAU_FRAMES)
                 .map(state)

@@ -8,12 +8,11 @@ use whorls_core::Time;
 use whorls_kalman::interpolation::{
     Case, Climatology, Cycles, Fold, Moments, Sequence, Tuned, Weights, innovations, tune,
 };
-use whorls_nn::{Augmentation, Stretch};
+use whorls_nn::Stretch;
 
 use super::folds::spread;
 use super::{Experiment, Folds};
 use crate::model::{BackgroundErrors, Statistics};
-use crate::train::data::Pick;
 use crate::{Model, Result};
 
 /// The most frames and the most values that statistics are measured on, and the longest run of them.
@@ -154,12 +153,7 @@ fn sequence(experiment: &Experiment, Stretch { trajectory, times }: &Stretch) ->
     let [channels, ny, nx] = experiment.data.embedding.shape();
     let mut frames = Array4::zeros((times.len(), channels, ny, nx));
     for (mut frame, time) in frames.outer_iter_mut().zip(times.clone()) {
-        let augmentation = Augmentation::default();
-        frame.assign(&experiment.data.state(Pick {
-            trajectory: *trajectory,
-            time,
-            augmentation,
-        })?);
+        frame.assign(&experiment.data.plain_state(*trajectory, time)?);
     }
     Ok(Sequence {
         start: times.start as Time,

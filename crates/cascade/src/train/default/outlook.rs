@@ -3,11 +3,9 @@
 use ndarray::{Array2, Array3, Axis, Zip};
 use whorls_core::Time;
 use whorls_kalman::interpolation::Outlook;
-use whorls_nn::Augmentation;
 
 use super::experiment::{Cycle, pooled};
 use super::{Experiment, Folds};
-use crate::train::data::Pick;
 use crate::{Model, Result};
 
 /// The most forecasts.
@@ -117,14 +115,9 @@ fn products(
         } else if lead > 0 {
             state += &(&climatology - linear.climatology.at(time as Time - 1));
         }
-        let pick = Pick {
-            trajectory: start.trajectory,
-            time,
-            augmentation: Augmentation::default(),
-        };
         let [f, a] = [
             state.index_axis(Axis(0), 0).to_owned(),
-            experiment.data.state(pick)?,
+            experiment.data.plain_state(start.trajectory, time)?,
         ]
         .map(|x| x - &climatology);
         for ((out, f), a) in products
