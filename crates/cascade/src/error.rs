@@ -6,6 +6,9 @@ use whorls_nn::NnError;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum CascadeError {
+    /// An equation is wrong, or could not be fitted.
+    #[error(transparent)]
+    Equation(#[from] whorls_equation::EquationError),
     /// A part of the cycle failed, or a setting is out of range.
     #[error(transparent)]
     Core(#[from] whorls_core::Error),

@@ -6,8 +6,8 @@ use candle_core::Tensor;
 use serde::{Deserialize, Serialize};
 use whorls_spectral::{Grid, Mode};
 
-use crate::ops::{Fourier, filter, gate};
-use crate::{Builder, Init, NnError, Result};
+use crate::ops::{Fourier, filter, filter_sum, gate};
+use crate::{Builder, Init, NnError, Result, Semilinear};
 
 /// Gaussian bumps in `log |k|` that shape each filter, beside a constant and a power law.
 const BUMPS: usize = 8;
@@ -30,7 +30,7 @@ pub struct GatedConfig {
 
 impl GatedConfig {
     /// The most substeps that a frame may take.
-    pub const MAX_SUBSTEPS: usize = 64;
+    pub const MAX_SUBSTEPS: usize = Semilinear::MAX_SUBSTEPS;
 
     /// Refuses sizes beyond the limits.
     pub fn check(&self) -> Result<()> {
@@ -145,7 +145,7 @@ impl GatedOperator {
     }
 
     /// Evaluates the filters at the present weights.
-    pub fn dynamics(&self) -> candle_core::Result<GatedDynamics> {
+    pub fn dynamics(&self) -> candle_core::Result<Semilinear> {
         let GatedConfig {
             grid,
             pairs,
@@ -178,14 +178,20 @@ impl GatedOperator {
         )?;
         let couplings =
             || (directed.narrow(0, of_factors, of_couplings)? * step)?.chunk(2 * channels, 0);
-        Ok(GatedDynamics {
+        let filters = Filters {
             fourier: self.fourier.clone(),
-            substeps,
             factors: directed.narrow(0, 0, of_factors)?.chunk(channels, 0)?,
             couplings: (channels > 1).then(couplings).transpose()?,
             output: scaled(kept.clone(), &(size(0)? * step)?)?,
-            half_step: filter(&scaled(kept, &decay)?.unsqueeze(0)?, &turn)?.squeeze(0)?,
-        })
+        };
+        let half_step = filter(&scaled(kept, &decay)?.unsqueeze(0)?, &turn)?.squeeze(0)?;
+        let nonlinear = move |x: &Tensor| filters.nonlinear(x);
+        Ok(Semilinear::new(
+            self.fourier.clone(),
+            substeps,
+            half_step,
+            nonlinear,
+        ))
     }
 }
 
@@ -194,55 +200,28 @@ fn filter_counts(pairs: usize, channels: usize) -> [usize; 2] {
     [2 * pairs, 2 * usize::from(channels > 1)].map(|each| each * channels * channels)
 }
 
-/// `Σ_j filters[j] · x_j`, over the channels `j` of `x`.
-fn mix(x: &Tensor, filters: &[Tensor]) -> candle_core::Result<Tensor> {
-    let term = |j: usize| filter(&x.narrow(1, j, 1)?, &filters[j]);
-    (1..filters.len()).try_fold(term(0)?, |sum, j| sum + term(j)?)
-}
-
-/// A [`GatedOperator`] with its filters evaluated. It acts on spectra `[batch, channel, ky, kx, 2]`.
-pub struct GatedDynamics {
+/// The filters of the nonlinear term, for a substep of length `h`.
+struct Filters {
     fourier: Fourier,
-    substeps: usize,
     /// For each channel, its part in `A₀, B₀, A₁, B₁, …` of one equation after another.
     factors: Vec<Tensor>,
     /// For each sum of products and then each channel, `h` times its part in every equation.
     couplings: Option<Vec<Tensor>>,
-    /// `h O`, for a substep of length `h`.
+    /// `h O`.
     output: Tensor,
-    /// `exp(h D / 2)`.
-    half_step: Tensor,
 }
 
-impl GatedDynamics {
-    /// The transforms on the operator's grid.
-    pub fn fourier(&self) -> &Fourier {
-        &self.fourier
-    }
-
-    /// `h O Σ_c (A_c x)(B_c x)`: the nonlinear term over one substep.
-    pub fn nonlinear(&self, x: &Tensor) -> candle_core::Result<Tensor> {
+impl Filters {
+    /// `h O Σ_c (A_c x)(B_c x)`.
+    fn nonlinear(&self, x: &Tensor) -> candle_core::Result<Tensor> {
         let ((batch, channels, ..), [ny, nx]) = (x.dims5()?, self.fourier.grid().shape());
-        let factors = self.fourier.inverse(&mix(x, &self.factors)?)?;
+        let factors = self.fourier.inverse(&filter_sum(x, &self.factors)?)?;
         let products = gate(&factors.reshape((batch * channels, (), ny, nx))?)?;
         let products = self.fourier.forward(&products)?.reshape(x.shape())?;
         let own = filter(&products, &self.output)?;
         match &self.couplings {
-            Some(couplings) => own + mix(&Tensor::cat(&[&products, x], 1)?, couplings)?,
+            Some(couplings) => own + filter_sum(&Tensor::cat(&[&products, x], 1)?, couplings)?,
             None => Ok(own),
         }
-    }
-
-    /// The state one frame later, by the integrating-factor Runge-Kutta method of order four.
-    pub fn forecast(&self, x: &Tensor) -> candle_core::Result<Tensor> {
-        let half = |x: &Tensor| filter(x, &self.half_step);
-        (0..self.substeps).try_fold(x.clone(), |x, _| {
-            let (a, x) = (half(&self.nonlinear(&x)?)?, half(&x)?);
-            let b = self.nonlinear(&(&x + (&a * 0.5)?)?)?;
-            let c = self.nonlinear(&(&x + (&b * 0.5)?)?)?;
-            let d = self.nonlinear(&half(&(&x + &c)?)?)?;
-            let middle = (((a * 0.5)? + (b + c)?)? / 3.0)?;
-            half(&(x + middle)?)? + (d / 6.0)?
-        })
     }
 }

@@ -41,6 +41,7 @@ pub use whorls_core::{
     self as core, Assimilator, Estimate, ObservationOperator, Sampling, Sensing, Sensor, Truncation,
 };
 pub use whorls_diffusion as diffusion;
+pub use whorls_equation as equation;
 pub use whorls_eval as eval;
 pub use whorls_guidance as guidance;
 pub use whorls_io as io;

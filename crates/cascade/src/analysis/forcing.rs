@@ -7,11 +7,12 @@ use std::ops::Range;
 
 use ndarray::{Array3, ArrayView3};
 use whorls_core::{Forecaster, Observations, States, Time, is_observed};
+use whorls_nn::Backend;
 use whorls_spectral::Filter;
 
 use super::LinearAnalysis;
 use crate::embedding::Embedding;
-use crate::{Model, Result, Scales};
+use crate::{BandNetworks, LearnedForecaster, Model, Networks, Result, Scales};
 
 /// The part of the change between frames that a forecast misses, in power, at which a mode counts as
 /// half forced. A learned forecaster misses a few percent at most of an unforced one.
@@ -21,10 +22,26 @@ const HALF_FORCED: f64 = 0.1;
 pub(crate) struct ForcedScales {
     filters: Vec<Filter<f32>>,
     embedding: Embedding,
+    /// What makes the first forecast of a frame with observations, if the model infers its forcing.
+    sketch: Option<LearnedForecaster>,
 }
 
 impl ForcedScales {
-    pub fn new(model: &Model) -> Self {
+    pub fn new(model: &Model, backend: &Backend) -> Result<Self> {
+        let sketch = |coarsening| {
+            let mut model = model.clone();
+            if let Networks::Bands(BandNetworks {
+                equation: Some(equation),
+                ..
+            }) = &mut model.config.networks
+            {
+                *equation = equation.coarsened(coarsening)?;
+            }
+            LearnedForecaster::new(&model, backend)
+        };
+        let coarsening = model
+            .bands()
+            .and_then(|networks| networks.forcing_inference);
         let embedding = model.embedding();
         let filter = |scales: &Scales| {
             Filter::new(embedding.grid, |mode| {
@@ -34,10 +51,16 @@ impl ForcedScales {
                     / (missed.powi(2) + (HALF_FORCED * change).powi(2) + f64::MIN_POSITIVE)
             })
         };
-        Self {
+        Ok(Self {
             filters: model.scales.iter().map(filter).collect(),
+            sketch: coarsening.map(sketch).transpose()?,
             embedding,
-        }
+        })
+    }
+
+    /// Whether a frame with observations is forecast under its forcing too.
+    pub fn infers_each_frame(&self) -> bool {
+        self.sketch.is_some()
     }
 
     /// The forced part of `frame − origin`.
@@ -57,8 +80,8 @@ impl ForcedScales {
     ///
     /// The forced part of the increment at the first frame that has any is shared evenly among the
     /// frames up to there. Half of a frame's share goes in before the forecast and half after, which is
-    /// right to second order (Strang 1968). A frame with observations leaves its share to the analysis,
-    /// whose corrector has learned what the forcing does within one frame.
+    /// right to second order (Strang 1968). A frame with observations leaves the sum of its halves to the
+    /// analysis, so its background has only what the forcing did to the other scales.
     pub fn forecast<'a>(
         &mut self,
         (forecaster, linear): (&mut dyn Forecaster, &mut LinearAnalysis),
@@ -67,11 +90,19 @@ impl ForcedScales {
         frames: impl Iterator<Item = &'a [Observations]>,
     ) -> Result<()> {
         let next = (1..).zip(frames).find(|(_, frame)| is_observed(frame));
-        let Some((lead @ 2.., observations)) = next else {
-            return Ok(forecaster.advance(states, span)?);
+        let mut unforced = states.clone();
+        let (lead, observations) = match (next, &mut self.sketch) {
+            (Some((1, observations)), Some(sketch)) => {
+                sketch.advance(&mut unforced, span.clone())?;
+                (1, observations)
+            }
+            (Some((lead @ 2.., observations)), _) => {
+                forecaster.advance(&mut unforced, span.start..span.start.saturating_add(lead))?;
+                (lead, observations)
+            }
+            _ => return Ok(forecaster.advance(states, span)?),
         };
-        let (mut unforced, time) = (states.clone(), span.start.saturating_add(lead));
-        forecaster.advance(&mut unforced, span.start..time)?;
+        let time = span.start.saturating_add(lead);
         let mut half = States::zeros(states.dim());
         for (mut half, unforced) in half.outer_iter_mut().zip(unforced.outer_iter()) {
             let update = linear.analyse(Some(unforced.to_owned()), time, observations)?;
@@ -82,7 +113,7 @@ impl ForcedScales {
         }
         *states += &half;
         forecaster.advance(states, span)?;
-        *states += &half;
+        states.scaled_add(if lead == 1 { -1.0 } else { 1.0 }, &half);
         Ok(())
     }
 }

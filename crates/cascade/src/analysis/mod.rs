@@ -40,8 +40,8 @@ pub(crate) struct LearnedAnalysis {
     pub on_misfit: OnMisfit,
     /// The observations of the frames after that of this cycle, if it is a smoother's.
     pub later: Option<Vec<Vec<Observations>>>,
-    /// Present once it has looked ahead.
-    pub forced: Option<ForcedScales>,
+    /// Present if the model makes forecasts.
+    forced: Option<ForcedScales>,
     uncertainty: Uncertainty,
     scales: Vec<Scales>,
     sampling: Sampling,
@@ -97,7 +97,10 @@ impl LearnedAnalysis {
             later: None,
             scales: model.scales.clone(),
             persistence: members::persistence(model)?,
-            forced: None,
+            forced: (model
+                .makes_forecasts()
+                .then(|| ForcedScales::new(model, backend)))
+            .transpose()?,
             uncertainty: Uncertainty::new(model)?,
             imposes: model.imposes_observations(),
             cycles: 0,
@@ -245,18 +248,14 @@ impl Analysis for LearnedAnalysis {
             .and_then(Option::as_mut)
             .filter(|_| is_uncorrected);
         for states in members.into_iter().chain([states]) {
-            match self.forced.as_mut().zip(self.later.as_ref()) {
-                Some((forced, later)) => {
-                    let frames = [observations]
-                        .into_iter()
-                        .chain(later.iter().map(Vec::as_slice));
-                    forced.forecast(
-                        (forecaster, &mut self.linear),
-                        states,
-                        span.clone(),
-                        frames,
-                    )?;
-                }
+            let later = self.later.iter().flatten().map(Vec::as_slice);
+            match &mut self.forced {
+                Some(forced) => forced.forecast(
+                    (forecaster, &mut self.linear),
+                    states,
+                    span.clone(),
+                    [observations].into_iter().chain(later),
+                )?,
                 None => forecaster.advance(states, span.clone())?,
             }
         }

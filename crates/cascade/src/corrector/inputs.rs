@@ -25,7 +25,7 @@ impl InputLayout {
             channels: model.channels(),
             inexact: !model.imposes_observations(),
             interpolated,
-            responses: networks.forecaster.is_some(),
+            responses: networks.has_operator(),
             statics: interpolated || model.static_fields.is_some(),
         }
     }

@@ -20,7 +20,7 @@ use self::published::Published;
 pub(crate) use self::scheme::{SavedScheme, Scheme, member_groups};
 pub use self::smoother::LaggedCascade;
 pub use self::snapshot::Snapshot;
-use crate::analysis::{ForcedScales, LearnedAnalysis};
+use crate::analysis::LearnedAnalysis;
 use crate::{CascadeError, LearnedForecaster, Model, Networks, OnMisfit, Result};
 
 /// The filter of a [`Model`]: a forecast, a linear analysis, and then a correction of each band of
@@ -175,11 +175,6 @@ impl Cascade {
         self.skip_to(time)?;
         if let Some(analysis) = self.filter.analysis.learned() {
             analysis.later = Some(later.to_vec());
-            if self.model.makes_forecasts() {
-                analysis
-                    .forced
-                    .get_or_insert_with(|| ForcedScales::new(&self.model));
-            }
         }
         self.estimate(time, observations)
     }

@@ -138,7 +138,7 @@ impl Cascade {
         frames: &[Vec<Observations>],
     ) -> Result<Array3<f32>> {
         let (mut forced, mut linear) = (
-            ForcedScales::new(&self.model),
+            ForcedScales::new(&self.model, &self.backend.alone())?,
             LinearAnalysis::new(&self.model)?,
         );
         let twice_mean = self.model.embedding().level() * 2.0;

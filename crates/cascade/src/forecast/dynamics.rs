@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use whorls_nn::candle::{self, Tensor};
 use whorls_nn::ops::Fourier;
-use whorls_nn::{Backend, GatedDynamics, GatedOperator};
+use whorls_nn::{Backend, GatedOperator, Semilinear};
 
 use super::Closure;
-use crate::{BandNetworks, Model, Result};
+use crate::{BandNetworks, Model, Result, Scales};
 
 /// What is fixed in space, as fields on the networks' grid.
 #[derive(Clone)]
@@ -18,12 +18,12 @@ pub(crate) struct StaticFields {
     pub sea: Tensor,
 }
 
-/// A quadratic operator, a closure and a steady forcing. Without any it is persistence.
+/// An equation or a quadratic operator, a closure and a steady forcing. Without any it is persistence.
 #[derive(Clone)]
 pub(crate) struct Dynamics {
     /// The transforms on the networks' grid.
     pub fine: Fourier,
-    pub quadratic: Option<Arc<GatedDynamics>>,
+    pub operator: Option<Arc<Semilinear>>,
     pub closure: Option<Arc<Closure>>,
     pub statics: Option<StaticFields>,
 }
@@ -38,6 +38,9 @@ impl Dynamics {
             })?;
             Ok(operator.dynamics()?)
         });
+        let units = model.scales.iter().map(Scales::unit).collect::<Vec<_>>();
+        let equation = (networks.equation.iter())
+            .map(|equation| Ok(equation.dynamics(&units, backend.device())?));
         let closure = networks.closure.as_ref().map(|config| {
             model.build("closure", backend, |builder| {
                 Closure::new(builder, config, grid, &model.scales)
@@ -52,7 +55,7 @@ impl Dynamics {
         });
         Ok(Self {
             fine: Fourier::new(grid),
-            quadratic: quadratic.transpose()?.map(Arc::new),
+            operator: equation.chain(quadratic).next().transpose()?.map(Arc::new),
             closure: closure.transpose()?.map(Arc::new),
             statics: statics.transpose()?,
         })
@@ -61,13 +64,10 @@ impl Dynamics {
     /// The spectra `x`, `[batch, channel, ky, kx, 2]`, one frame later.
     pub fn forecast(&self, x: &Tensor) -> candle::Result<Tensor> {
         let x = self.half_forced(x)?;
-        let mut next = match &self.quadratic {
-            Some(quadratic) => {
-                let own = quadratic.fourier();
-                own.resize(
-                    &quadratic.forecast(&self.fine.resize(&x, own)?)?,
-                    &self.fine,
-                )?
+        let mut next = match &self.operator {
+            Some(operator) => {
+                let own = operator.fourier();
+                own.resize(&operator.forecast(&self.fine.resize(&x, own)?)?, &self.fine)?
             }
             None => x.clone(),
         };
@@ -89,7 +89,7 @@ impl Dynamics {
         self.fine.forward(&forced.broadcast_mul(sea)?)
     }
 
-    /// `N(x + d) − N(x + d − δ)` of the quadratic term `N`, for `δ` the `increment` `d` and for `δ`
+    /// `N(x + d) − N(x + d − δ)` of the nonlinear term `N`, for `δ` the `increment` `d` and for `δ`
     /// its finest `octave`. Both are on the grid `coarse`.
     ///
     /// They show where the dynamics couple the innovation to unobserved scales.
@@ -99,14 +99,14 @@ impl Dynamics {
         [increment, octave]: [&Tensor; 2],
         coarse: &Fourier,
     ) -> candle::Result<Option<[Tensor; 2]>> {
-        let Some(quadratic) = &self.quadratic else {
+        let Some(operator) = &self.operator else {
             return Ok(None);
         };
-        let own = quadratic.fourier();
+        let own = operator.fourier();
         let x = self.fine.resize(x, own)?;
         let inserted = (&x + coarse.resize(increment, own)?)?;
-        let term = quadratic.nonlinear(&inserted)?;
-        let response = |x: &Tensor| own.resize(&(&term - quadratic.nonlinear(x)?)?, &self.fine);
+        let term = operator.nonlinear(&inserted)?;
+        let response = |x: &Tensor| own.resize(&(&term - operator.nonlinear(x)?)?, &self.fine);
         Ok(Some([
             response(&x)?,
             response(&(inserted - coarse.resize(octave, own)?)?)?,

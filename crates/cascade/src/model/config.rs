@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use whorls_core::{Axis, Error, Sensing};
 use whorls_diffusion::ProbabilityFlow;
+use whorls_equation::Equation;
 use whorls_kalman::interpolation::{Cycles, Weights};
 use whorls_nn::{GatedConfig, NnError, UnetConfig};
 use whorls_papers::{EdsrConfig, PaperNetworks};
@@ -94,15 +95,35 @@ pub enum Networks {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct BandNetworks {
-    /// The quadratic part of the learned dynamics, if the data bore one out.
+    /// The equation of the flow, if one was found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub equation: Option<Equation>,
+    /// Or else the quadratic part of the learned dynamics, if the data bore one out.
     pub forecaster: Option<GatedConfig>,
     /// Their convolutional part, if the data called for one.
     #[serde(default)]
     pub closure: Option<ClosureConfig>,
+    /// Set if each forecast is made under the forcing that the frame's observations reveal. A first
+    /// forecast shows that, on a grid that is so many times coarser than the equation's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forcing_inference: Option<usize>,
     /// The network that every level shares.
     pub corrector: UnetConfig,
     /// Evaluations of the corrector that one level of a member takes.
     pub sampler_steps: usize,
+}
+
+impl BandNetworks {
+    /// Whether the forecaster has an equation or a quadratic operator.
+    pub(crate) fn has_operator(&self) -> bool {
+        self.equation.is_some() || self.forecaster.is_some()
+    }
+
+    /// Leaves out every part of the forecaster.
+    pub(crate) fn drop_forecaster(&mut self) {
+        (self.equation, self.forecaster) = (None, None);
+        (self.closure, self.forcing_inference) = (None, None);
+    }
 }
 
 /// The convolutional part of the default model's forecaster.
@@ -257,6 +278,18 @@ impl ModelConfig {
                         1..=self.network_grid().points(),
                     )?;
                     forecaster.check()?;
+                }
+                if let Some(equation) = &networks.equation {
+                    // Its grid is finer than the fields' where they are not resolved.
+                    let most = 4 * self.grid.points().max(Equation::COARSEST_POINTS);
+                    Error::check(
+                        "the points of the equation",
+                        equation.grid.points(),
+                        1..=most,
+                    )?;
+                }
+                if let Some(coarsening) = networks.forcing_inference {
+                    Error::check("the coarsening of a first forecast", coarsening, 1..=16)?;
                 }
                 if let Some(closure) = &networks.closure {
                     closure.check(self.network_grid())?;

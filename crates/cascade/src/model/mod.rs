@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 
 use ndarray::Array3;
 use whorls_core::{Domain, Error, Footprints, Instrument};
+use whorls_equation::Equation;
 use whorls_io::Georeference;
 use whorls_nn::{Arrays, Backend, Builder, NnError, Origin, Parameters, mix_hash};
 use whorls_papers::Refinement;
@@ -104,7 +105,7 @@ impl Model {
                 "this model has no optimal interpolation: for exact truncations of a periodic flow that is upsampling",
             ));
         };
-        (networks.forecaster, networks.closure) = (None, None);
+        networks.drop_forecaster();
         (config.forecast, config.corrected) = (None, false);
         (statistics.forecast_errors, statistics.errors) = (None, None);
         model.weights.clear();
@@ -120,6 +121,19 @@ impl Model {
         match &self.config.interpolation {
             Some(config) => config.forecast.map(|forecast| forecast.source),
             None => Some(ForecastSource::Networks),
+        }
+    }
+
+    /// The equation that training found for the flow, if it forecasts with one.
+    pub fn equation(&self) -> Option<&Equation> {
+        self.bands()?.equation.as_ref()
+    }
+
+    /// Its networks, if it is a default model.
+    pub(crate) fn bands(&self) -> Option<&BandNetworks> {
+        match &self.config.networks {
+            Networks::Bands(networks) => Some(networks),
+            _ => None,
         }
     }
 

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use whorls_core::Error;
+use whorls_equation::Unit;
 use whorls_spectral::{Grid, Mode};
 
 use crate::Result;
@@ -27,6 +28,13 @@ pub struct Scales {
 }
 
 impl Scales {
+    pub(crate) fn unit(&self) -> Unit {
+        Unit {
+            mean: self.mean,
+            deviation: self.deviation,
+        }
+    }
+
     /// The index of the shell of `mode`.
     pub(crate) fn shell(mode: Mode) -> usize {
         mode.norm().round() as usize

@@ -50,6 +50,8 @@ type MakeObserving<'a> =
 pub struct Training<'a> {
     recipe: Recipe,
     start: Option<&'a Model>,
+    /// The equation that has made the frames, if they are a surrogate.
+    equation: Option<whorls_equation::Equation>,
     forecaster: Option<Box<MakeForecaster<'a>>>,
     observing: Option<Box<MakeObserving<'a>>>,
     inspect: Box<dyn Fn(&Model) + Sync + 'a>,
@@ -61,6 +63,7 @@ impl<'a> Training<'a> {
         Self {
             recipe,
             start: None,
+            equation: None,
             forecaster: None,
             observing: None,
             inspect: Box::new(|_| ()),
@@ -68,7 +71,8 @@ impl<'a> Training<'a> {
     }
 
     /// Trains the corrector of a default `model` further, on frames of the same flow, and for
-    /// observations that may be others. Its forecaster, scales and sizes stay, whatever the recipe says.
+    /// observations that may be others. Its scales and sizes stay, whatever the recipe says. So does its
+    /// forecaster, unless an equation that is fitted to these frames does better.
     #[must_use]
     pub fn from_model(self, model: &'a Model) -> Self {
         Self {
@@ -129,8 +133,9 @@ impl<'a> Training<'a> {
         let (on_clock, georeference) =
             OnClock::new(&frames[0], self.start.map(Model::georeference))?;
         let dataset = Dataset::new(on_clock)?;
-        // Format version 1 has only periodic axes and diagonal gains.
+        // Format version 1 has only periodic axes and diagonal gains, and no equations.
         let is_version_1 = checkpoint.map_or(Ok(None), Checkpoint::version)? == Some(1);
+        self.recipe.seeks_equation &= !is_version_1;
         let known = self
             .start
             .map(|model| model.domain.axes().map(|axis| Some(axis.periodic)))

@@ -11,6 +11,8 @@ use crate::Result;
 
 /// Samples in one shard of a batch on the CPU.
 pub(super) const SHARD: usize = 4;
+/// The time that a step of a network counts as.
+const SECONDS_A_STEP: f64 = 0.05;
 
 /// The settings of a training run. Grids and scales come from the data.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -39,6 +41,9 @@ pub struct Recipe {
     /// deviations of the data. It is meant to cover rounding, and not measurement noise.
     #[serde(default)]
     pub jitter: f64,
+    /// Whether the default model looks for an [equation](whorls_equation) before it trains a forecaster.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub seeks_equation: bool,
     /// Whether each of `[y, x]` is periodic, where that is not left to the data.
     #[serde(default, skip_serializing_if = "is_left_to_the_data")]
     pub periodic: [Option<bool>; 2],
@@ -105,6 +110,7 @@ impl Recipe {
             },
             batch: 8,
             jitter: 2e-3,
+            seeks_equation: true,
             periodic: [None; 2],
             pattern: None,
             optimizer,
@@ -178,6 +184,7 @@ impl Recipe {
             },
             forecaster_share: 0.2,
             jitter: 0.0,
+            seeks_equation: false,
             ..Self::new(observed, budget)
         }
     }
@@ -250,6 +257,14 @@ impl Recipe {
             ..self.optimizer
         };
         self
+    }
+
+    /// The budget as a time on two cores.
+    pub(super) fn seconds(&self) -> f64 {
+        match self.budget {
+            Budget::Minutes(minutes) => 60.0 * minutes,
+            Budget::Steps(steps) => SECONDS_A_STEP * steps as f64,
+        }
     }
 
     /// Refuses settings outside their ranges. The networks' sizes are checked against the data.

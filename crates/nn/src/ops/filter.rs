@@ -44,6 +44,14 @@ pub fn filter(spectra: &Tensor, filters: &Tensor) -> Result<Tensor> {
     launch(product, [spectra, filters], (batch, channels, ky, kx, 2))
 }
 
+/// `Σ_j filters[j] · x_j`, over the channels `j` of the spectra `x`.
+pub fn filter_sum(x: &Tensor, filters: &[Tensor]) -> Result<Tensor> {
+    let terms =
+        (filters.iter().enumerate()).map(|(j, filters)| filter(&x.narrow(1, j, 1)?, filters));
+    let sum = terms.reduce(|sum, term| sum? + term?);
+    sum.unwrap_or_else(|| bail!("a sum needs at least one filter"))
+}
+
 /// One loop of a [`Contraction`], with its stride, in whole spectra, through each array.
 /// A stride of zero repeats an input, or sums into the output.
 #[derive(Clone, Copy)]

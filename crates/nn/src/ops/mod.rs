@@ -30,7 +30,7 @@ pub use activation::{gelu, relu};
 pub use attention::{attention, softmax};
 pub use concat::concat;
 pub use conv::{Sampling, conv, resampling_conv};
-pub use filter::filter;
+pub use filter::{filter, filter_sum};
 pub use fold::{channels_first, channels_last, fold, unfold};
 pub use fourier::Fourier;
 pub use gate::gate;

@@ -2,8 +2,8 @@ use ndarray::{Array2, array};
 use whorls_nn::candle::Tensor;
 use whorls_nn::ops::Fourier;
 use whorls_nn::{
-    Arrays, Backend, Builder, Extent, GatedConfig, GatedDynamics, GatedOperator, NnError, Origin,
-    Parameters, Result, Unet, UnetConfig,
+    Arrays, Backend, Builder, Extent, GatedConfig, GatedOperator, NnError, Origin, Parameters,
+    Result, Semilinear, Unet, UnetConfig,
 };
 use whorls_spectral::{Grid, Seed};
 
@@ -88,7 +88,7 @@ fn stored_weights_give_the_same_network_and_must_fit_exactly() -> Result<()> {
 }
 
 /// The weights of `∂ω/∂t = −u·∇ω − 0.1 ω + 0.01 ∇²ω − βv`, with `β = 2`.
-fn vorticity_equation(substeps: usize) -> Result<GatedDynamics> {
+fn vorticity_equation(substeps: usize) -> Result<Semilinear> {
     let mut radial = Array2::zeros((8, 10));
     let laws = [
         (1.0, -1.0),

@@ -190,6 +190,8 @@ fn describe(model: &Model, context: &Context) {
     };
     let forecaster = match (&networks.forecaster, &networks.closure) {
         _ if model.needs_own_forecaster() => "your own",
+        (_, None) if networks.equation.is_some() => "an equation",
+        (_, Some(_)) if networks.equation.is_some() => "an equation with a convolutional closure",
         (Some(_), None) => "quadratic",
         (Some(_), Some(_)) => "quadratic with a convolutional closure",
         (None, Some(_)) => "convolutional",

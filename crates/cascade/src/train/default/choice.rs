@@ -30,7 +30,10 @@ pub(super) fn forecaster(
     drop_forecaster(&mut plain);
     let mut candidates = Vec::from_iter(given.map(|source| (source, plain.clone())));
     if given.is_none() {
-        if model.weights.keys().any(|name| name != "corrector") {
+        if model
+            .bands()
+            .is_some_and(|own| own.has_operator() || own.closure.is_some())
+        {
             candidates.push((ForecastSource::Networks, model.clone()));
         }
         if has_linear_dynamics(experiment, &folds.held_out(model))? {
@@ -79,7 +82,7 @@ fn has_linear_dynamics(experiment: &Experiment, model: &Model) -> Result<bool> {
 /// Makes the climatology the background of every frame.
 pub(super) fn drop_forecaster(model: &mut Model) {
     if let Networks::Bands(networks) = &mut model.config.networks {
-        (networks.forecaster, networks.closure) = (None, None);
+        networks.drop_forecaster();
     }
     model.weights.retain(|name, _| name == "corrector");
     model.static_fields = (!model.domain.is_torus()).then(|| unforced(model));

@@ -50,7 +50,14 @@ impl<'a> Augmentations<'a> {
                     .zip(&model.scales)
                     .all(|(along, scales)| *along < UNIFORM * scales.deviation.powi(2))
             });
-            model.domain.axes()[axis].periodic && fixed && climate && !model.needs_own_forecaster()
+            let forced = model
+                .equation()
+                .is_none_or(|equation| equation.is_uniform(axis));
+            model.domain.axes()[axis].periodic
+                && forced
+                && fixed
+                && climate
+                && !model.needs_own_forecaster()
         };
         Self {
             symmetries,

@@ -8,7 +8,7 @@ use whorls_core::{
     Estimate, Forecaster, Instrument, Observations, ObservingSystem, Sampling, Sensing, Sensor,
     Time,
 };
-use whorls_nn::{Budget, Stretch};
+use whorls_nn::Stretch;
 use whorls_spectral::{Draw, Grid, Seed, Stream};
 
 use super::Score;
@@ -16,11 +16,9 @@ use crate::analysis::LearnedAnalysis;
 use crate::train::{Training, TrainingData};
 use crate::{Cascade, Model, OnMisfit, Result};
 
-/// The grid values that a covariance is applied to in a second, on two cores, and the seconds that a
-/// step of a network takes. They turn a budget into amounts of work, so that results do not depend on
-/// the clock.
+/// The grid values that a covariance is applied to in a second, on two cores. It turns a budget into an
+/// amount of work, so that results do not depend on the clock.
 const VALUES_A_SECOND: f64 = 5e7;
-const SECONDS_A_STEP: f64 = 0.05;
 /// The longest budget, in seconds, that still gets more of that work.
 const LONGEST: f64 = 600.0;
 /// The cost of running the networks on a frame, in fields that a covariance is applied to.
@@ -68,14 +66,10 @@ impl<'a> Experiment<'a> {
         model: &Model,
         training: &'a Training<'a>,
     ) -> Result<Self> {
-        let seconds = match training.recipe.budget {
-            Budget::Minutes(minutes) => 60.0 * minutes,
-            Budget::Steps(steps) => SECONDS_A_STEP * steps as f64,
-        };
         Ok(Self {
             data,
             seed: training.recipe.seed,
-            effort: VALUES_A_SECOND * seconds.min(LONGEST),
+            effort: VALUES_A_SECOND * training.recipe.seconds().min(LONGEST),
             analysis_cost: 0.0,
             given: training
                 .observing

@@ -1,14 +1,18 @@
 //! What the forecaster gets wrong in one frame: a steady forcing, and a random error.
 
 use ndarray::{Array3, Array4, Axis, Zip, s};
+use whorls_core::Instrument;
 use whorls_nn::Symmetry;
 
+use super::experiment::pooled;
+use super::forecaster::WORTHWHILE;
 use super::one_step::Skill;
+use crate::analysis::{ForcedScales, LinearAnalysis};
 use crate::embedding::download4;
 use crate::forecast::Dynamics;
 use crate::train::data::Pick;
 use crate::train::{Run, survey, unforced};
-use crate::{BandNetworks, Model, Result};
+use crate::{BandNetworks, LearnedForecaster, Model, Networks, Result};
 
 /// The stretches of the data whose mean errors count as independent, and the frames of each.
 const BATCHES: usize = 16;
@@ -18,6 +22,8 @@ const FRAMES: usize = 8;
 const SIGNIFICANT: f32 = 25.0;
 /// The least part of the error's variance that the forcing must explain.
 const LEAST_SHARE: f32 = 0.02;
+/// A cheaper first forecast may leave this many times the mean square error.
+const NEARLY: f64 = 1.1;
 
 /// Adds the forecaster's steady error to the model's forcing, and records the spectrum of the rest.
 pub(super) fn measure(run: &mut Run, networks: &BandNetworks) -> Result<()> {
@@ -73,6 +79,66 @@ pub(super) fn measure(run: &mut Run, networks: &BandNetworks) -> Result<()> {
         scales.forecast_error = survey::by_shell(grid, bounded);
     }
     Ok(())
+}
+
+/// The coarsening of the first forecast with which inferring the forcing pays on held-out frames, if it
+/// does. Under optimal interpolation it would take a second analysis, and is left out.
+pub(super) fn inference(run: &Run, networks: &BandNetworks) -> Result<Option<usize>> {
+    let (data, mut model) = (run.data, run.model.clone());
+    if model.config.interpolation.is_some() || networks.equation.is_none() {
+        return Ok(None);
+    }
+    let mut error = |forcing_inference| -> Result<f64> {
+        model.config.networks = Networks::Bands(BandNetworks {
+            forcing_inference,
+            ..networks.clone()
+        });
+        let mut forecaster = LearnedForecaster::new(&model, data.backend)?;
+        let (mut forced, mut linear) = (
+            ForcedScales::new(&model, data.backend)?,
+            LinearAnalysis::new(&model)?,
+        );
+        let mut sum = 0.0;
+        for pick in data.held_out(Symmetry::default()) {
+            let next = data.state(Pick {
+                time: pick.time + 1,
+                ..pick
+            })?;
+            let read =
+                |instrument: Instrument| Ok(instrument.reading(instrument.predict(next.view())?));
+            let observations = model
+                .instruments()?
+                .into_iter()
+                .map(read)
+                .collect::<Result<Vec<_>>>()?;
+            let mut states = data.state(pick)?.insert_axis(Axis(0));
+            forced.forecast(
+                (&mut forecaster, &mut linear),
+                &mut states,
+                0..1,
+                [&observations[..]].into_iter(),
+            )?;
+            let update = linear.analyse(Some(states.remove_axis(Axis(0))), 1, &observations)?;
+            sum += pooled(&data.errors(linear.analysis(&update)?.view(), next.view())).powi(2);
+        }
+        Ok(sum)
+    };
+    let (without, best) = (error(None)?, error(Some(1))?);
+    if std::env::var("EQ").is_ok() {
+        eprintln!(
+            "inference {:.2e} {:.2e} {:.2e} {:.2e}",
+            (without / 8.0).sqrt(),
+            (best / 8.0).sqrt(),
+            (error(Some(2))? / 8.0).sqrt(),
+            (error(Some(4))? / 8.0).sqrt()
+        );
+    }
+    for coarsening in [4, 2] {
+        if error(Some(coarsening))? < (NEARLY * best).min(WORTHWHILE * without) {
+            return Ok(Some(coarsening));
+        }
+    }
+    Ok((best < WORTHWHILE * without).then_some(1))
 }
 
 /// The mean of the spectra `means`, `[channel, ky, kx, 2]`, on the modes where it is not chance.

@@ -32,15 +32,17 @@ const FREE_FRAMES: usize = 6;
 /// The time-stepping error allowed in that run, over the size of the unobserved modes.
 const SUBSTEP_TOLERANCE: f64 = 0.01;
 
-/// Trains the quadratic operator, and then a closure if that leaves much unexplained. Each is
+/// Trains the quadratic operator if there is no equation that explains the flow, and then a closure if
+/// much is still unexplained. An equation that `is_given` has made the frames, and needs neither. Each is
 /// dropped if it does not help on held-out frames. The closure learns to forecast from states that
 /// have the `analysis_errors`.
 ///
-/// Returns the part of the budget that is left.
+/// Returns the part of the budget that is left, of that which is `left` before.
 pub(super) fn train(
     run: &mut Run,
     networks: &mut BandNetworks,
-    pairs: usize,
+    (pairs, is_given): (usize, bool),
+    mut left: f64,
     analysis_errors: &[Array3<f32>],
 ) -> Result<f64> {
     let (data, recipe) = (run.data, run.recipe);
@@ -48,36 +50,34 @@ pub(super) fn train(
         run.model.config.network_grid(),
         run.model.config.coarse_grid()?,
     );
-    let error = |run: &Run, networks: &BandNetworks| -> Result<f64> {
-        let dynamics = Dynamics::new(&run.model, networks, data.backend)?;
-        Ok(Skill::new(data, &run.model)?.error(&dynamics, Symmetry::default())?)
-    };
-    let persistence = error(run, networks)?;
+    let mut bare = networks.clone();
+    bare.drop_forecaster();
+    let (persistence, given) = (error(run, &bare)?, error(run, networks)?);
 
     // Its filters reach over the whole domain, which suits only a periodic one.
     let is_periodic = run.model.domain.axes().iter().all(|axis| axis.periodic);
-    let mut spent = 0.0;
-    if is_periodic && run.model.channels() <= QUADRATIC_CHANNELS {
-        networks.forecaster = quadratic(
-            run,
-            networks,
-            survey::forecaster(&data.scales, grid, coarse, pairs)?,
-        )?;
-        spent = recipe.forecaster_share;
-    }
-    if let Some(mut config) = networks.forecaster
-        && error(run, networks)? < WORTHWHILE * persistence
+    let is_explained = |error| error <= CLOSED * persistence;
+    if is_periodic
+        && run.model.channels() <= QUADRATIC_CHANNELS
+        && !(is_explained(given) || is_given)
     {
-        config.substeps = substeps(run, networks, config)?;
-        networks.forecaster = Some(config);
+        let first = survey::forecaster(&data.scales, grid, coarse, pairs)?;
+        bare.forecaster = quadratic(run, &bare, first)?;
+        left -= recipe.forecaster_share * left;
+    }
+    if let Some(mut config) = bare.forecaster
+        && error(run, &bare)? < WORTHWHILE * given
+    {
+        config.substeps = substeps(run, &bare, config)?;
+        bare.forecaster = Some(config);
+        *networks = bare;
     } else {
-        networks.forecaster = None;
         run.model.weights.remove("forecaster");
     }
     forcing::measure(run, networks)?;
 
-    let (left, unclosed) = (1.0 - spent, error(run, networks)?);
-    if unclosed <= CLOSED * persistence {
+    let unclosed = error(run, networks)?;
+    if is_explained(unclosed) || is_given {
         return Ok(left);
     }
     let config = ClosureConfig {
@@ -124,6 +124,12 @@ pub(super) fn train(
     Ok(left * (1.0 - CLOSURE_SHARE))
 }
 
+/// The mean square error of the forecaster of `networks`, one held-out frame ahead.
+pub(super) fn error(run: &Run, networks: &BandNetworks) -> Result<f64> {
+    let dynamics = Dynamics::new(&run.model, networks, run.data.backend)?;
+    Ok(Skill::new(run.data, &run.model)?.error(&dynamics, Symmetry::default())?)
+}
+
 /// Trains the quadratic operator from `config` on, and returns the configuration that it took.
 ///
 /// It starts slow, and the substeps are only a guess of what it needs once it has learned the flow's
@@ -140,9 +146,8 @@ fn quadratic(
             let build =
                 |builder: &mut Builder| GatedOperator::new(builder, &config, model.channels());
             let assemble = |operator: &GatedOperator| {
-                let quadratic = Some(Arc::new(operator.dynamics()?));
                 Ok(Dynamics {
-                    quadratic,
+                    operator: Some(Arc::new(operator.dynamics()?)),
                     ..base.clone()
                 })
             };

@@ -5,6 +5,7 @@ mod assessment;
 mod choice;
 mod closed_loop;
 mod episode;
+mod equation;
 mod experiment;
 mod folds;
 mod forcing;
@@ -39,7 +40,9 @@ const LINEAR_MINUTES: f64 = 3.0;
 /// The networks before any forecaster is chosen.
 pub(super) fn untrained(corrector: &UnetConfig, sampler_steps: usize) -> BandNetworks {
     BandNetworks {
+        equation: None,
         forecaster: None,
+        forcing_inference: None,
         closure: None,
         corrector: corrector.clone(),
         sampler_steps,
@@ -109,6 +112,7 @@ pub(super) fn train(run: &mut Run, training: &Training) -> Result<()> {
 
     let analysis_errors = linear.as_ref().map_or(&[][..], |linear| &linear.samples);
     let share = train_forecaster(run, training, &mut networks, analysis_errors)?;
+    networks.forcing_inference = forcing::inference(run, &networks)?;
     run.model.config.networks = Networks::Bands(networks);
     let mut cycled = None;
     if let Some(linear) = &linear {
@@ -175,20 +179,30 @@ fn train_forecaster(
     match (&run.recipe.preset, training.start) {
         _ if training.forecaster.is_some() => {
             choice::drop_forecaster(&mut run.model);
-            (networks.forecaster, networks.closure) = (None, None);
+            networks.drop_forecaster();
             run.symmetries = vec![Symmetry::default()];
         }
         (Preset::Bands { pairs, .. }, None) => {
-            let share = forecaster::train(run, networks, *pairs, analysis_errors)?;
+            let left = equation::find(run, training, networks)?;
+            let share = forecaster::train(
+                run,
+                networks,
+                (*pairs, training.equation.is_some()),
+                left,
+                analysis_errors,
+            )?;
             let dynamics = Dynamics::new(&run.model, networks, run.data.backend)?;
             run.symmetries = Skill::new(run.data, &run.model)?.symmetries(&dynamics)?;
             return Ok(share);
         }
         _ => {
             Error::check("the number of symmetries", run.symmetries.len(), 1..=16)?;
-            if run.model.scales[0].forecast_error.is_empty() {
+            let earlier = networks.clone();
+            let left = equation::find(run, training, networks)?;
+            if *networks != earlier || run.model.scales[0].forecast_error.is_empty() {
                 forcing::measure(run, networks)?;
             }
+            return Ok(left);
         }
     }
     Ok(1.0)

@@ -71,7 +71,7 @@ impl<'a> Skill<'a> {
         let (identity, still) = (
             Symmetry::default(),
             Dynamics {
-                quadratic: None,
+                operator: None,
                 closure: None,
                 ..dynamics.clone()
             },

@@ -13,10 +13,13 @@ use whorls_spectral::Draw;
 
 use super::{ClosedLoop, Episode, Shard, lock, turn};
 use crate::Result;
-use crate::analysis::LinearAnalysis;
+use crate::analysis::{ForcedScales, LinearAnalysis};
 use crate::corrector::LinearFields;
 use crate::embedding::{download4, upload_all};
 use crate::train::recipe::SHARD;
+
+/// A true field, and its observations.
+type Frame = (Array3<f32>, Vec<Observations>);
 
 /// One frame of one filter, up to the corrector.
 struct Sample {
@@ -29,11 +32,7 @@ struct Sample {
 
 impl ClosedLoop<'_> {
     /// The truth of `episode`, and its observations by `system`. Both depend on the episode alone.
-    fn observe(
-        &self,
-        episode: Episode,
-        system: &dyn ObservingSystem,
-    ) -> Result<(Array3<f32>, Vec<Observations>)> {
+    fn observe(&self, episode: Episode, system: &dyn ObservingSystem) -> Result<Frame> {
         let data = self.experiment.data;
         let truth = data.state(episode.pick(data, &self.augmentations))?;
         let mut stream = episode.stream(self.experiment.seed);
@@ -88,8 +87,8 @@ impl ClosedLoop<'_> {
         &self,
         memory: &Tensor,
         episodes: &[Episode],
-        analyses: &[&mut LinearAnalysis],
-        forecaster: &mut dyn Forecaster,
+        (analyses, frames): (&mut [&mut LinearAnalysis], &[Frame]),
+        (forecaster, forced): &mut (Box<dyn Forecaster + Send>, ForcedScales),
     ) -> Result<Option<States>> {
         if !self.models[0].makes_forecasts() {
             return Ok(None);
@@ -107,7 +106,7 @@ impl ClosedLoop<'_> {
             state.assign(&analyses[sample].climatology.at(episodes[sample].time() - 1));
             embedding.add_to(state, estimates.index_axis(Axis(0), sample));
         }
-        if !self.models[0].needs_own_forecaster() {
+        if !(self.models[0].needs_own_forecaster() || forced.infers_each_frame()) {
             // A learned forecaster does not depend on the time, so all go at once.
             forecaster.advance(&mut states, 0..1)?;
             return Ok(Some(states));
@@ -118,7 +117,13 @@ impl ClosedLoop<'_> {
             .filter(|(_, episode)| episode.is_warm())
         {
             let mut own = states.slice(s![sample..=sample, .., .., ..]).to_owned();
-            forecaster.advance(&mut own, episode.time() - 1..episode.time())?;
+            let (span, frames) = (episode.time() - 1..episode.time(), [&frames[sample].1[..]]);
+            forced.forecast(
+                (&mut **forecaster, &mut *analyses[sample]),
+                &mut own,
+                span,
+                frames.into_iter(),
+            )?;
             Error::check_shape("the forecast", own.shape(), &[1, channels, ny, nx])?;
             states
                 .slice_mut(s![sample..=sample, .., .., ..])
@@ -144,22 +149,25 @@ impl ClosedLoop<'_> {
         let filters = analyses.iter_mut().zip(episodes).zip(systems);
         let analyses = filters
             .map(|((analysis, &episode), system)| self.prepare(analysis, episode, &**system));
-        let analyses = analyses.collect::<Result<Vec<_>>>()?;
+        let mut analyses = analyses.collect::<Result<Vec<_>>>()?;
+        let frames = (episodes.par_iter().zip(systems))
+            .map(|(&episode, system)| self.observe(episode, &**system));
+        let frames = frames.collect::<Result<Vec<_>>>()?;
         let forecasts = self.forecasts(
             memory,
             episodes,
-            &analyses,
-            &mut **lock(&self.forecasters[index]),
+            (&mut analyses, &frames),
+            &mut lock(&self.forecasters[index]),
         )?;
         let sample = |(i, analysis): (usize, &mut LinearAnalysis)| -> Result<Sample> {
             let (time, is_warm): (Time, _) = (episodes[i].time(), episodes[i].is_warm());
-            let (truth, observations) = self.observe(episodes[i], &*systems[i])?;
+            let (truth, observations) = &frames[i];
             let forecast = forecasts
                 .as_ref()
                 .filter(|_| is_warm)
                 .map(|all| all.index_axis(Axis(0), i).to_owned());
-            analysis.observe(time, &observations)?;
-            let update = analysis.analyse(forecast, time, &observations)?;
+            analysis.observe(time, observations)?;
+            let update = analysis.analyse(forecast, time, observations)?;
             Ok(Sample {
                 fields: analysis.fields(&update),
                 truth: analysis

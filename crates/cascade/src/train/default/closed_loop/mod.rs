@@ -17,7 +17,7 @@ use whorls_spectral::Draw;
 
 use super::episode::{Augmentations, Episode};
 use super::{Experiment, Folds};
-use crate::analysis::LinearAnalysis;
+use crate::analysis::{ForcedScales, LinearAnalysis};
 use crate::corrector::{Conditioning, Corrector, Noising, TensorList};
 use crate::train::recipe::SHARD;
 use crate::{BandNetworks, LearnedForecaster, Model, Recipe, Result};
@@ -41,7 +41,7 @@ pub(super) struct ClosedLoop<'a> {
     /// In each turn, this rank's shards.
     shards: Vec<Vec<Mutex<Shard>>>,
     /// One for each shard of a turn.
-    forecasters: Vec<Mutex<Box<dyn Forecaster + Send>>>,
+    forecasters: Vec<Mutex<(Box<dyn Forecaster + Send>, ForcedScales)>>,
     /// One for each filter of a batch.
     systems: Vec<Arc<dyn ObservingSystem>>,
 }
@@ -91,10 +91,8 @@ impl<'a> ClosedLoop<'a> {
         let forecaster = |_| -> Result<_> {
             let learned =
                 || LearnedForecaster::new(model, backend).map(|learned| Box::new(learned) as _);
-            experiment
-                .own_forecaster()
-                .map_or_else(learned, Ok)
-                .map(Mutex::new)
+            let forecaster = experiment.own_forecaster().map_or_else(learned, Ok)?;
+            Ok(Mutex::new((forecaster, ForcedScales::new(model, backend)?)))
         };
         let objective = Self {
             shards: (0..TURNS)

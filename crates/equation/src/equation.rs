@@ -1,0 +1,194 @@
+//! An equation as plain data.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use whorls_core::Error;
+use whorls_nn::Semilinear;
+use whorls_spectral::{Grid, Mode};
+
+use crate::{Result, Term};
+
+/// The modes of a grid that are kept, so that products do not alias.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Dealiasing {
+    /// Those within an ellipse, out to 0.4 of the points along each axis. The little that lies beyond
+    /// a third is better aliased than dropped.
+    Round,
+    /// Those of the two-thirds rule (Orszag 1971), for fields that a solver made with it.
+    TwoThirds,
+}
+
+/// How the numbers that stand for a channel are made of its values: `(value − mean) / deviation`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Unit {
+    /// The value that is zero.
+    pub mean: f64,
+    /// The difference that is one.
+    pub deviation: f64,
+}
+
+/// A term with its coefficient.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Summand {
+    /// The channel in whose tendency it is.
+    pub channel: usize,
+    /// The term.
+    pub term: Term,
+    /// In the data's units, with time in frames.
+    pub coefficient: f64,
+}
+
+/// The tendency of each channel as a sum of terms, with the numerics that step it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Equation {
+    /// The terms.
+    pub summands: Vec<Summand>,
+    /// The value of each channel that the terms take as zero.
+    pub origins: Vec<f64>,
+    /// For each channel, whether its products are taken without their mean over the domain.
+    pub keeps_mean: Vec<bool>,
+    /// The grid on which products are formed. Its lengths are the unit of distance.
+    pub grid: Grid,
+    /// The modes of that grid that are kept.
+    pub dealiasing: Dealiasing,
+    /// Runge-Kutta steps from one frame to the next.
+    pub substeps: usize,
+}
+
+impl Equation {
+    /// The most channels. The dictionary grows with their fourth power.
+    pub const MAX_CHANNELS: usize = 3;
+
+    /// The points of the first grid that is tried.
+    pub const COARSEST_POINTS: usize = 64 * 64;
+
+    /// The same terms on a grid that is so many `times` coarser.
+    pub fn coarsened(&self, times: usize) -> Result<Self> {
+        Error::check("the coarsening", times, 1..=Grid::MAX_SIDE)?;
+        let [ny, nx] = self.grid.shape().map(|n| n.div_ceil(times));
+        Ok(Self {
+            grid: self.grid.resized(ny, nx)?,
+            substeps: self.substeps.div_ceil(times),
+            ..self.clone()
+        })
+    }
+
+    /// Refuses an equation that is not one of so many `channels`, or is beyond the limits.
+    pub fn check(&self, channels: usize) -> Result<()> {
+        Error::check(
+            "the channels of an equation",
+            channels,
+            1..=Self::MAX_CHANNELS,
+        )?;
+        Error::check_channels(self.origins.len(), channels)?;
+Error::check_channels(self.keeps_mean.len(), channels)?;
+        Error::check(
+            "the number of substeps",
+            self.substeps,
+            1..=Semilinear::MAX_SUBSTEPS,
+        )?;
+        Error::check("the number of terms", self.summands.len(), 0..=256)?;
+        for Summand { channel, term, .. } in &self.summands {
+            let factors = term
+                .factors(*channel)
+                .into_iter()
+                .map(|(_, channel)| channel);
+            for channel in factors.chain([*channel]) {
+                Error::check("a term's channel", channel, 0..=channels - 1)?;
+            }
+            if let Term::Cosine(periods) | Term::Sine(periods) = term {
+                let most = Grid::MAX_SIDE as i64;
+                (periods.iter())
+                    .try_for_each(|&m| Error::check("a forced mode", m, -most..=most))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether nothing in it depends on the place along `axis`, which is 0 for y and 1 for x.
+    pub fn is_uniform(&self, axis: usize) -> bool {
+        self.summands.iter().all(|summand| match summand.term {
+            Term::Cosine(periods) | Term::Sine(periods) => periods.get(axis) == Some(&0),
+            _ => true,
+        })
+    }
+
+    /// Whether it has a product of fields.
+    pub fn is_nonlinear(&self) -> bool {
+        (self.summands.iter()).any(|summand| summand.term.factors(summand.channel).len() > 1)
+    }
+
+    /// Where `mode` lies, from zero at the mean to one at the last mode that is kept.
+    pub(crate) fn depth(&self, mode: Mode) -> f64 {
+        let [ny, nx] = self.grid.shape().map(|n| n as f64);
+        let [y, x] = [mode.my as f64 / ny, mode.mx as f64 / nx];
+        match self.dealiasing {
+            Dealiasing::Round => y.hypot(x) / 0.4,
+            Dealiasing::TwoThirds => 3.0 * y.abs().max(x.abs()),
+        }
+    }
+
+    pub(crate) fn keeps(&self, mode: Mode) -> bool {
+        self.depth(mode) < 1.0 - 1e-9
+    }
+
+    /// The coefficient of `term` in the tendency of `channel`.
+    pub fn coefficient(&self, channel: usize, term: Term) -> f64 {
+        let own = |summand: &&Summand| (summand.channel, summand.term) == (channel, term);
+        self.summands
+            .iter()
+            .filter(own)
+            .map(|summand| summand.coefficient)
+            .sum()
+    }
+}
+
+impl Summand {
+    /// What its coefficient is multiplied by, for channels in these `units`.
+    pub(crate) fn scale(&self, units: &[Unit]) -> f64 {
+        let factors = self.term.factors(self.channel).into_iter();
+        let product: f64 = factors
+            .map(|(_, channel)| units[channel].deviation)
+            .product();
+        product / units[self.channel].deviation
+    }
+}
+
+/// A line for each channel. They are called `u`, `v` and `w`.
+impl fmt::Display for Equation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.check(self.origins.len()).map_err(|_| fmt::Error)?;
+        let names = ["u", "v", "w"].map(String::from);
+        for (own, origin) in self.origins.iter().enumerate() {
+            let separator = if own == 0 { "" } else { "\n" };
+            write!(f, "{separator}∂{}/∂t =", names[own])?;
+            let summands: Vec<_> = self.summands.iter().filter(|s| s.channel == own).collect();
+            for (index, summand) in summands.iter().enumerate() {
+                let (sign, term) = summand.term.written(own, &names, self.grid);
+                let sign = match (index, sign * summand.coefficient < 0.0) {
+                    (0, false) => "",
+                    (0, true) => "−",
+                    (_, false) => "+ ",
+                    (_, true) => "− ",
+                };
+                let written = format!("{sign}{:.2e} {term}", summand.coefficient.abs());
+                write!(f, " {}", written.trim_end())?;
+            }
+            if summands.is_empty() {
+                write!(f, " 0")?;
+            }
+            if *origin != 0.0 {
+                write!(
+                    f,
+                    ", where {} is the departure from {origin:.4e}",
+                    names[own]
+                )?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,177 @@
+//! The random forcing of a flow, which stands for all that its equation leaves out.
+//!
+//! A filter's increments hold the forcing, but also noise and the errors of the hidden scales. A twin
+//! experiment has those two as well. So its forcing is adjusted until its increments are like the real
+//! ones, which is indirect inference (Gouriéroux et al. 1993).
+
+use whorls_nn::Semilinear;
+use whorls_spectral::{Complex, Stream};
+
+use crate::Result;
+use crate::insertion::{Insertion, State};
+use crate::likelihood::Innovations;
+
+/// A mode is forced if its increments have this many times the variance of a twin's.
+const EXCESS: f64 = 3.0;
+/// The least part of the largest variance that a strongly forced mode has.
+const STRONG: f64 = 0.01;
+const LARGEST_PERSISTENCE: f64 = 0.97;
+/// The part of the observed modes, the finest, whose forcing is carried on to the hidden ones.
+const FINEST: f64 = 0.25;
+
+/// `fₜ = ρ fₜ₋₁ + √(1 − ρ²) ξₜ` in each mode, added over one frame.
+#[derive(Default)]
+pub(crate) struct Forcing {
+    /// `E|f|²` of each observed mode.
+    variances: Vec<f64>,
+    /// The same for each mode of a state, on those that are hidden.
+    hidden: Vec<f64>,
+    persistence: f64,
+}
+
+/// `E|δₜ|²` and `E[δₜ δₜ₋₁*]` of the increments `δ` of each observed mode.
+pub(crate) struct Increments(Vec<[f64; 2]>);
+
+/// A complex normal number with this `variance`.
+pub(crate) fn draw(variance: f64, stream: &mut Stream) -> Complex<f32> {
+    let mut part = || ((variance / 2.0).sqrt() * stream.normal()) as f32;
+    Complex::new(part(), part())
+}
+
+impl Increments {
+    pub fn of(innovations: &Innovations, insertion: &Insertion) -> Self {
+        let (rows, mut moments) = (&innovations.0, vec![[0.0; 2]; insertion.observed.len()]);
+        let pairs: Vec<_> = rows.windows(2).filter(|pair| pair[1].follows).collect();
+        for (shell, modes) in insertion.shells.iter().enumerate() {
+            for (mode, pair) in modes
+                .clone()
+                .flat_map(|mode| pairs.iter().map(move |pair| (mode, pair)))
+            {
+                let restoration = insertion.observed[mode].restoration;
+                let [before, now] =
+                    [0, 1].map(|i| pair[i].gains[shell] * pair[i].innovation[mode] * restoration);
+                moments[mode][0] += f64::from(now.norm_sqr()) / pairs.len() as f64;
+                moments[mode][1] += f64::from((now * before.conj()).re) / pairs.len() as f64;
+            }
+        }
+        Self(moments)
+    }
+}
+
+impl Forcing {
+    pub fn debug(&self) -> String {
+        format!(
+            "forcing rms {:.3e} on {} rho {:.2} hidden {:.2e}",
+            (2.0 * self.variances.iter().sum::<f64>()).sqrt(),
+            self.variances.iter().filter(|v| **v > 0.0).count(),
+            self.persistence,
+            (2.0 * self.hidden.iter().sum::<f64>()).sqrt()
+        )
+    }
+    /// The strongest part of what the `real` increments have beyond those of an `unforced` twin. The rest
+    /// may be no more than its effect on other modes.
+    pub fn strongest(real: &Increments, unforced: &Increments, insertion: &Insertion) -> Self {
+        let mut forcing = Self {
+            variances: vec![0.0; real.0.len()],
+            ..Self::default()
+        };
+        forcing.extend(real, unforced, insertion);
+        let least = STRONG * forcing.variances.iter().copied().fold(0.0, f64::max);
+        (forcing.variances.iter_mut())
+            .for_each(|variance| *variance *= f64::from(*variance > least));
+        let persistence = forcing.sum(real, 1) / (forcing.sum(real, 0) + f64::MIN_POSITIVE);
+        forcing.persistence = persistence.clamp(0.0, LARGEST_PERSISTENCE);
+        forcing
+    }
+
+    /// Forces those other modes whose `real` increments are well beyond those of a `twin` in their shell.
+    pub fn extend(&mut self, real: &Increments, twin: &Increments, insertion: &Insertion) {
+        for modes in &insertion.shells {
+            let free: Vec<_> = modes
+                .clone()
+                .filter(|&mode| self.variances[mode] == 0.0)
+                .collect();
+            let level = free.iter().map(|&mode| twin.0[mode][0]).sum::<f64>() / free.len() as f64;
+            for mode in free
+                .into_iter()
+                .filter(|&mode| real.0[mode][0] > EXCESS * level)
+            {
+                self.variances[mode] = real.0[mode][0] - level;
+            }
+        }
+    }
+
+    /// The sum of one `moment` of the forced modes.
+    fn sum(&self, increments: &Increments, moment: usize) -> f64 {
+        let modes = self.variances.iter().zip(&increments.0);
+        modes
+            .filter(|(variance, _)| **variance > 0.0)
+            .map(|(_, own)| own[moment])
+            .sum()
+    }
+
+    /// Makes up what the increments of a `twin` with this forcing lack of the `real` ones.
+    pub fn adjust(&mut self, real: &Increments, twin: &Increments) {
+        let lack = |moment| self.sum(real, moment) - self.sum(twin, moment);
+        let total = self.variances.iter().sum::<f64>() + f64::MIN_POSITIVE;
+        let scale = (1.0 + lack(0) / total).clamp(0.25, 2.0);
+        let persistence = (self.persistence + lack(1) / total) / scale;
+        self.persistence = persistence.clamp(0.0, LARGEST_PERSISTENCE);
+        self.variances
+            .iter_mut()
+            .for_each(|variance| *variance *= scale);
+    }
+
+    /// Forces the hidden modes as strongly, for their size in `states`, as the finest observed ones. What
+    /// the equation leaves out there does not end where the observations do.
+    pub fn carry_on(&mut self, insertion: &Insertion, states: &[State]) {
+        let power = |index: usize| {
+            let squares = states
+                .iter()
+                .map(|state| f64::from(state[index].norm_sqr()));
+            squares.sum::<f64>() / states.len() as f64
+        };
+        let (hidden, channels) = (insertion.hidden(), insertion.record.units.len());
+        let ratio = |channel: usize| {
+            let own = insertion.observed.iter().zip(&self.variances);
+            let own: Vec<_> = own.filter(|(mode, _)| mode.channel == channel).collect();
+            let finest = &own[((1.0 - FINEST) * own.len() as f64) as usize..];
+            let flow: f64 = finest.iter().map(|(mode, _)| power(mode.in_state)).sum();
+            finest.iter().map(|(_, variance)| **variance).sum::<f64>() / (flow + f64::MIN_POSITIVE)
+        };
+        let ratios: Vec<_> = (0..channels).map(ratio).collect();
+        let variance = |index: usize| {
+            f64::from(hidden[index]) * ratios[index * channels / hidden.len()] * power(index)
+        };
+        self.hidden = (0..hidden.len()).map(variance).collect();
+    }
+
+    /// The frames that follow `state`, without end. Half of a frame's forcing comes before its forecast.
+    pub fn drive<'a>(
+        &'a self,
+        (insertion, dynamics): (&'a Insertion, &'a Semilinear),
+        mut state: State,
+        mut stream: Stream,
+    ) -> impl Iterator<Item = Result<State>> + 'a {
+        let (mut half, mut memory) = (vec![Complex::default(); state.len()], 0.0);
+        std::iter::repeat_with(move || {
+            let fresh = (1.0 - memory * memory) / 4.0;
+            half.iter_mut().for_each(|f| *f *= memory as f32);
+            memory = self.persistence;
+            for (mode, variance) in insertion.observed.iter().zip(&self.variances) {
+                mode.add(&mut half, draw(fresh * variance, &mut stream));
+            }
+            for (f, variance) in half
+                .iter_mut()
+                .zip(&self.hidden)
+                .filter(|(_, variance)| **variance > 0.0)
+            {
+                *f += draw(fresh * variance, &mut stream);
+            }
+            let forced =
+                |state: &State| -> State { state.iter().zip(&half).map(|(x, f)| x + f).collect() };
+            state = forced(&insertion.forecast(dynamics, &forced(&state))?);
+            Ok(state.clone())
+        })
+    }
+}

@@ -1,0 +1,225 @@
+//! The search for an equation, on ever finer grids.
+
+use whorls_core::Error;
+use whorls_nn::Semilinear;
+use whorls_spectral::Grid;
+
+use crate::fit::{Fit, Trial};
+use crate::insertion::{Errors, Insertion};
+use crate::numerics::{POINTS_A_SECOND, ladder};
+use crate::record::Window;
+use crate::{Dealiasing, Equation, Record, Result, Summand, Term};
+
+/// The most Gauss-Newton steps on the first grid, and on each later one.
+const STEPS: [usize; 2] = [16, 6];
+/// The part of the work that is left which one step may take.
+const STEP_SHARE: f64 = 0.06;
+/// The part of the budget that goes to testing its stability.
+const STABILITY_SHARE: f64 = 0.03;
+/// The frames of a filter with hidden scales, at least and at most, and the longest run among them. Those
+/// scales take dozens of frames to fall into step.
+const FRAMES: [usize; 2] = [48, 480];
+const LONGEST_RUN: usize = 200;
+/// Without hidden scales, the values that are enough, and the length of a run.
+const VALUES: usize = 30_000;
+const SHORT_RUN: usize = 4;
+
+/// An equation that was fitted to a [`Record`].
+#[derive(Debug, Clone)]
+pub struct Discovery {
+    /// The equation. It has no terms if none helps to forecast.
+    pub equation: Equation,
+    /// The standard deviation of each channel's noise, in the data's units. It is zero unless it shows.
+    pub noise: Vec<f64>,
+    /// The work that it took, as a time on two cores.
+    pub seconds: f64,
+    pub(crate) errors: Errors,
+}
+
+fn longer(grid: Grid) -> usize {
+    grid.ny().max(grid.nx())
+}
+
+/// Finds the equation of `record`, with about the work of so many `seconds` on two cores, or less.
+///
+/// It starts from no terms, on a coarse grid where every term is cheap to try. It then refines the grid
+/// until that holds all the scales which the equation makes. The result depends on its arguments alone.
+pub fn discover(record: &Record, seconds: f64) -> Result<Discovery> {
+    Error::check_positive("the time for finding an equation", seconds)?;
+    let (channels, fine) = (record.units.len(), record.fine);
+    let terms = (0..channels).flat_map(|channel| {
+        let terms = Term::dictionary(channel, channels, fine).into_iter();
+        terms.map(move |term| Summand {
+            channel,
+            term,
+            coefficient: 0.0,
+        })
+    });
+    let dictionary: Vec<_> = terms.collect();
+    // A line is cheap, and its shocks reach far beyond the grid of the fields.
+    let is_line = longer(fine) == fine.points();
+    let (coarsest, finest) = match is_line {
+        true => (256, 4 * longer(fine)),
+        false => (64, 3 * longer(fine) / 2),
+    };
+    let mut search = Search {
+        equation: Equation {
+            summands: Vec::new(),
+            origins: record.units.iter().map(|unit| unit.mean).collect(),
+keeps_mean: (0..channels).map(|channel| record.conserves_mean(channel)).collect(),
+            grid: fine,
+dealiasing: Dealiasing::Round,
+            substeps: 1,
+        },
+        errors: Errors {
+            noise: vec![0.0; channels],
+            forced: Vec::new(),
+        },
+        budget: seconds * POINTS_A_SECOND,
+        work: seconds * POINTS_A_SECOND,
+        frames: FRAMES[0],
+        record,
+    };
+    for (rung, grid) in ladder(fine, coarsest.min(2 * longer(record.coarse))).enumerate() {
+        let grid = grid?;
+        // Fields that show the grid and the dealiasing of their solver end with just those.
+        let is_solvers = longer(grid) >= longer(fine) && record.is_dealiased();
+        let numerics = match is_solvers {
+            true => (fine, Dealiasing::TwoThirds),
+            false => (grid, Dealiasing::Round),
+        };
+        if (rung > 0 && longer(grid) > finest) || !search.refine(numerics, rung, &dictionary)? || is_solvers {
+            break;
+        }
+    }
+    search.stabilise()?;
+    let deviations = (search.errors.noise.iter().zip(&record.units))
+        .map(|(noise, unit)| (noise * record.coarse.points() as f64).sqrt() * unit.deviation);
+    Ok(Discovery {
+        noise: deviations.collect(),
+        seconds: seconds - search.work / POINTS_A_SECOND,
+        equation: search.equation,
+        errors: search.errors,
+    })
+}
+
+/// The best equation so far, and the work that is left of the budget.
+struct Search<'a> {
+    record: &'a Record,
+    equation: Equation,
+    errors: Errors,
+    budget: f64,
+    work: f64,
+    /// The frames that it was fitted to, if it has hidden scales.
+    frames: usize,
+}
+
+impl Search<'_> {
+    /// Fits the equation on `grid`. Returns whether a finer one is called for.
+    fn refine(&mut self, (grid, dealiasing): (Grid, Dealiasing), rung: usize, dictionary: &[Summand]) -> Result<bool> {
+        let substeps = match rung {
+            0 => 1,
+            _ => (self.equation.substeps * longer(grid)).div_ceil(longer(self.equation.grid)),
+        };
+        let equation = Equation {
+            grid,
+dealiasing,
+            substeps: substeps.min(Semilinear::MAX_SUBSTEPS),
+            ..self.equation.clone()
+        };
+        // What a finer grid changes is the damping of the finest scales.
+        let is_offered =
+            |summand: &&Summand| rung < 2 || summand.term.damping_order(summand.channel).is_some();
+        let offered: Vec<_> = dictionary.iter().filter(is_offered).copied().collect();
+        let forecasts = (offered.len() + equation.summands.len())
+            * (1 + usize::from(!self.errors.forced.is_empty()));
+        let work_a_frame = forecasts as f64 * equation.work_a_frame();
+
+        let (record, insertion) = (self.record, Insertion::new(self.record, &equation));
+        let is_hidden = |mode| equation.keeps(mode) && !record.coarse.resolves(mode);
+        let needs_time = (record.coarse != record.fine && grid.modes().any(is_hidden))
+            || self.errors.noise.iter().any(|&noise| noise > 0.0);
+        let affordable = (STEP_SHARE * self.work / work_a_frame) as usize;
+        let windows = match needs_time {
+            true => {
+                // A fit to fewer frames would undo that on the grid before.
+                self.frames =
+                    affordable.clamp(self.frames, FRAMES[usize::from(rung > 0)].max(self.frames));
+                Window::sample(&record.training(), self.frames, LONGEST_RUN)
+            }
+            false => Window::sample(
+                &record.training(),
+                (VALUES / insertion.observed.len()).max(2 * SHORT_RUN),
+                SHORT_RUN,
+            ),
+        };
+        let fit = Fit { insertion, windows };
+        let work_a_step = work_a_frame * fit.frames() as f64;
+        let Some(trial) = self.first_trial(&fit, equation)? else {
+            return Ok(false);
+        };
+        let steps = match rung {
+            0 => STEPS[0],
+            _ => STEPS[1].min((self.work / work_a_step / 2.0) as usize),
+        };
+        let (trial, taken) = fit.improve(trial, &offered, steps)?;
+        self.work -= work_a_step * taken as f64;
+        if std::env::var("EQ").is_ok() {
+            eprintln!(
+                "{grid} {} frames {taken} steps, left {:.1}", fit.frames(),
+                self.work / POINTS_A_SECOND
+            );
+        }
+        let is_resolved = trial.equation.resolves(&trial.states) && rung > 0;
+        (self.equation, self.errors) = (trial.equation, trial.errors);
+        Ok(!is_resolved && !self.equation.summands.is_empty())
+    }
+
+    /// Adds substeps until the filter stays finite on frames from all over the record.
+    fn stabilise(&mut self) -> Result<()> {
+        let (record, errors) = (self.record, Errors { forced: Vec::new(), ..self.errors.clone() });
+        let frames = (STABILITY_SHARE * self.budget / self.equation.work_a_frame()) as usize;
+        let windows = Window::sample(&record.training(), frames.max(FRAMES[0]), FRAMES[0]);
+        let insertion = Insertion::new(record, &self.equation);
+        let fit = Fit { insertion, windows };
+        for _ in 0..3 {
+            let mut equation = self.equation.clone();
+            self.work -= fit.frames() as f64 * equation.work_a_frame();
+            if let Some(trial) = fit.run(equation.clone(), &errors)? {
+                fit.settle(&trial, &mut equation)?;
+                self.equation.substeps = self.equation.substeps.max(equation.substeps);
+                break;
+            }
+            self.equation.substeps = Semilinear::MAX_SUBSTEPS.min((3 * equation.substeps).div_ceil(2));
+        }
+        Ok(())
+    }
+
+    /// The better of `equation` and the same without its hyperdiffusion, which on a coarser grid may have
+    /// stood in for the scales that were missing.
+    fn first_trial(&self, fit: &Fit, equation: Equation) -> Result<Option<Trial>> {
+        let errors = Errors {
+            forced: Vec::new(),
+            ..self.errors.clone()
+        };
+        let mut plain = equation.clone();
+        let is_hyper = |s: &Summand| {
+            s.term
+                .damping_order(s.channel)
+                .is_some_and(|order| order > 2)
+        };
+        plain.summands.retain(|summand| !is_hyper(summand));
+        let other = (plain != equation).then_some(plain);
+        let (own, other) = rayon::join(
+            || fit.run(equation, &errors),
+            || other.map_or(Ok(None), |plain| fit.run(plain, &errors)),
+        );
+        let best = own?
+            .into_iter()
+            .chain(other?)
+            .min_by(|a, b| a.cost().total_cmp(&b.cost()));
+        best.map_or(Ok(None), |trial| {
+            Ok(fit.after(&trial, trial.equation.clone())?.or(Some(trial)))
+        })
+    }
+}
