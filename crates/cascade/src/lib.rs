@@ -47,4 +47,7 @@ pub use model::{
     ModelConfig, Networks, Scales,
 };
 pub use monitor::{Assessment, Calibration, OnMisfit};
-pub use train::{HeldOut, Preset, Provenance, Recipe, Training, train};
+pub use train::{
+    Gridded, HeldOut, ObservedFit, Preset, Provenance, Recipe, Record, SurrogateKind, Training,
+    Withheld, periodic_axes, train,
+};

@@ -69,8 +69,8 @@ pub use description::{
 };
 pub use error::{Cause, IoError, Result, printable};
 pub use georeference::{
-    ChannelName, Conversion, Correspondence, Georeference, Mask, MatchError, ObservationFiles,
-    Periods, Readings,
+    ChannelName, Conversion, Correspondence, Extent, Georeference, Mask, MatchError,
+    ObservationFiles, Periods, Readings,
 };
 pub use layout::{FrameIndex, Layout};
 pub use memory::exists;

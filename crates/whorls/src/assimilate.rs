@@ -3,7 +3,7 @@
 
 pub use whorls_cascade::{
     Assessment, Calibration, Cascade, LearnedForecaster, Model, ModelConfig, Networks, OnMisfit,
-    Preset, Recipe, Scales, Snapshot, Training, train,
+    Preset, Recipe, Record, Scales, Snapshot, Training, train,
 };
 pub use whorls_core::{
     Assimilator, Cause, Domain, Error, Errors, Estimate, Filter, Footprints, Forecaster, Gaps,

@@ -4,7 +4,7 @@ use ndarray::{Array1, Array2, Array3, ArrayView3, Axis, Zip};
 use rayon::prelude::*;
 use whorls_core::{Domain, Error};
 use whorls_io::Georeference;
-use whorls_nn::{Dataset, Stretch};
+use whorls_nn::{Dataset, Frames, Stretch};
 
 use crate::{CascadeError, Model, ModelConfig, Result};
 
@@ -48,6 +48,17 @@ pub(super) fn survey(
         })
     };
     Ok((Domain::new([axis(0)?, axis(1)?])?.with_land(land)?, means))
+}
+
+/// Whether each of `[y, x]` is periodic in `frames`, as training decides it: by what is `declared`,
+/// or else by the coordinates, or else by the fields.
+pub fn periodic_axes(
+    frames: impl Frames,
+    georeference: &Georeference,
+    declared: [Option<bool>; 2],
+) -> Result<[bool; 2]> {
+    let (domain, _) = survey(&Dataset::new(frames)?, georeference, declared)?;
+    Ok(domain.axes().map(|axis| axis.periodic))
 }
 
 fn point_means(data: &Dataset) -> Result<Array3<f32>> {

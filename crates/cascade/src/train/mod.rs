@@ -4,6 +4,7 @@ mod clock;
 mod data;
 mod default;
 mod domain;
+mod observed;
 mod paper;
 mod provenance;
 mod recipe;
@@ -21,7 +22,9 @@ use whorls_nn::{Backend, Checkpoint, Dataset, Frames, Report, TrainingRun};
 
 use self::clock::OnClock;
 use self::data::{TrainingData, Truth};
-pub use self::provenance::{HeldOut, Provenance};
+pub use self::domain::periodic_axes;
+pub use self::observed::{Gridded, Record};
+pub use self::provenance::{HeldOut, ObservedFit, Provenance, SurrogateKind, Withheld};
 pub use self::recipe::{Preset, Recipe};
 use self::run::Run;
 use crate::{CascadeError, Model, ModelConfig, Networks, Result};
@@ -53,6 +56,8 @@ pub struct Training<'a> {
     forecaster: Option<Box<MakeForecaster<'a>>>,
     observing: Option<Box<MakeObserving<'a>>>,
     inspect: Box<dyn Fn(&Model) + Sync + 'a>,
+    /// Whether it ends with optimal interpolation, and trains no network.
+    is_linear: bool,
 }
 
 impl<'a> Training<'a> {
@@ -64,6 +69,7 @@ impl<'a> Training<'a> {
             forecaster: None,
             observing: None,
             inspect: Box::new(|_| ()),
+            is_linear: false,
         }
     }
 
@@ -114,8 +120,20 @@ impl<'a> Training<'a> {
 
     /// Trains on `frames`, as [`train`] does.
     pub fn run(
+        self,
+        frames: impl Frames,
+        backend: &Backend,
+        checkpoint: Option<&Checkpoint>,
+        report: impl FnMut(Report) -> ControlFlow<()>,
+    ) -> Result<Model> {
+        self.run_on(frames, None, backend, checkpoint, report)
+    }
+
+    /// The same for frames that may be those of a `record`, which then gives their georeference.
+    fn run_on(
         mut self,
         frames: impl Frames,
+        record: Option<&Record>,
         backend: &Backend,
         checkpoint: Option<&Checkpoint>,
         mut report: impl FnMut(Report) -> ControlFlow<()>,
@@ -128,12 +146,15 @@ impl<'a> Training<'a> {
         let frames = [frames];
         let (on_clock, georeference) =
             OnClock::new(&frames[0], self.start.map(Model::georeference))?;
+        let georeference = record.map_or(georeference, |record| record.georeference().clone());
         let dataset = Dataset::new(on_clock)?;
         // Format version 1 has only periodic axes and diagonal gains.
         let is_version_1 = checkpoint.map_or(Ok(None), Checkpoint::version)? == Some(1);
         let known = self
             .start
-            .map(|model| model.domain.axes().map(|axis| Some(axis.periodic)))
+            .map(Model::domain)
+            .or(record.map(Record::domain))
+            .map(|domain| domain.axes().map(|axis| Some(axis.periodic)))
             .or(is_version_1.then_some([Some(true); 2]));
         let (domain, point_means) = domain::survey(
             &dataset,
@@ -204,7 +225,8 @@ impl<'a> Training<'a> {
         // Only exact truncations of a periodic flow have a gain that is diagonal, and one.
         let is_diagonal =
             domain.is_torus() && recipe.sensing.is_exact() && recipe.observed != grid.shape();
-        if !(is_diagonal || is_version_1) || self.forecaster.is_some() || self.observing.is_some() {
+        let has_own_parts = self.forecaster.is_some() || self.observing.is_some();
+        if !(is_diagonal || is_version_1) || has_own_parts || self.is_linear {
             config.interpolation = Some(default::interpolation(domain, recipe.observed)?);
         }
         // A model with a diagonal gain records only its grid.

@@ -35,6 +35,9 @@ pub struct Provenance {
     /// How the parts of a default model did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held_out: Option<HeldOut>,
+    /// What it found, if it had only observations. All of the above is then of the surrogate archive.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed: Option<ObservedFit>,
     /// The training of the model that this one was fine-tuned from.
     #[serde(default)]
     pub earlier: Option<Box<Provenance>>,
@@ -53,6 +56,57 @@ pub struct HeldOut {
     pub forecast: Option<f64>,
     /// The filter with its corrector.
     pub corrected: f64,
+}
+
+/// What a training from observations alone found.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ObservedFit {
+    /// Where the fine fields that it trained on came from.
+    pub surrogate: SurrogateKind,
+    /// The number of observed values.
+    pub values: usize,
+    /// The usual distance between the places that were ever observed, in grid points.
+    pub spacing: f64,
+    /// The estimated noise of each channel, unless it was given or every value had its own error.
+    pub noise: Option<Vec<f64>>,
+    /// The score on observations that nothing was fitted to.
+    pub withheld: Withheld,
+}
+
+impl ObservedFit {
+    /// Observations with a [spacing](Self::spacing) below this resolve the grid. Over a plane they have
+    /// then reached two thirds of its points.
+    pub const RESOLVED: f64 = 1.22;
+}
+
+/// How a surrogate archive was made from observations.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+#[non_exhaustive]
+pub enum SurrogateKind {
+    /// As a posterior sample of a Gaussian process.
+    Gaussian {
+        /// The rounds of stochastic EM that improved on Matérn's covariance.
+        rounds: usize,
+    },
+    /// As a member of the filter of the model that was adapted.
+    Filtered,
+}
+
+/// The RMS error in predicting withheld frames of observations from the frames before them: in the
+/// data's units, or in standard deviations if there are several channels. It includes their noise.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Withheld {
+    /// The number of frames.
+    pub frames: usize,
+    /// The model's filter.
+    pub filter: f64,
+    /// Its optimal interpolation. A diagonal gain has none.
+    pub interpolation: Option<f64>,
+    /// The latest value at each place.
+    pub persistence: f64,
 }
 
 impl Provenance {

@@ -77,6 +77,7 @@ impl<'a> Run<'a> {
             symmetries: self.symmetries,
             stages: self.stages,
             held_out: self.held_out,
+            observed: None,
             earlier: self.model.provenance.take().map(Box::new),
         });
         self.model

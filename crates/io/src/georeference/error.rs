@@ -103,6 +103,12 @@ pub enum MatchError {
     },
     #[error("{name:?} has an error of {value}; a standard deviation cannot be negative")]
     NegativeError { name: String, value: f32 },
+    #[error("its rows name their variables; say which to take with --var")]
+    NoVariables,
+    #[error(
+        "its places all have one {0:?}, so they span no area; leave that column out, or add a grid"
+    )]
+    NoArea(String),
     #[error("there are no observations; give a file with at least one value")]
     NoObservations,
 }

@@ -26,7 +26,7 @@ pub use clock::Periods;
 pub use correspondence::Correspondence;
 pub use error::MatchError;
 pub use mask::Mask;
-pub use observations::{ObservationFiles, Readings};
+pub use observations::{Extent, ObservationFiles, Readings};
 pub use outline::ChannelName;
 pub use units::Conversion;
 

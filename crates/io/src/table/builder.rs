@@ -96,6 +96,7 @@ impl Builder {
         Ok(Self {
             table: Table {
                 run_name,
+                headings: headings.to_vec(),
                 ..Table::default()
             },
             rulers: [ruler(0)?, ruler(1)?],
@@ -160,6 +161,7 @@ impl Builder {
             None => Some(0.0),
         };
         let table = &mut self.table;
+        table.bounds.include(row.coordinates);
         let (Some(y), Some(x)) = (index(0), index(1)) else {
             table.outside += 1;
             let spell = || {

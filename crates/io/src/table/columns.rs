@@ -296,23 +296,27 @@ impl Columns {
     }
 }
 
-/// The column of values where none has a variable's name: the only one, for a single channel.
-fn only_value(
-    free: &Free,
-    value: Option<usize>,
-    target: &Target,
-) -> Result<Option<usize>, MatchError> {
-    let could_be = |&column: &usize| {
-        let heading = &free.headings[column];
-        let key = heading.key();
+impl Heading {
+    /// Whether it could hold observed values, and not something that describes them.
+    pub(super) fn could_be_values(&self) -> bool {
+        let key = self.key();
         let is_other = |word| {
             NOT_VALUES
                 .split(' ')
                 .chain(ERROR.split(' '))
                 .any(|other| other == word)
         };
-        heading.is_numeric && !key.is_empty() && !key.split('_').any(is_other)
-    };
+        self.is_numeric && !key.is_empty() && !key.split('_').any(is_other)
+    }
+}
+
+/// The column of values where none has a variable's name: the only one, for a single channel.
+fn only_value(
+    free: &Free,
+    value: Option<usize>,
+    target: &Target,
+) -> Result<Option<usize>, MatchError> {
+    let could_be = |&column: &usize| free.headings[column].could_be_values();
     let mut rest: Vec<_> = value.map_or_else(
         || free.columns().filter(could_be).collect(),
         |value| vec![value],

@@ -1,6 +1,7 @@
 //! Tables of observations at scattered points, from text or from arrays.
 
 mod arrays;
+mod bounds;
 mod builder;
 mod cells;
 mod columns;
@@ -10,7 +11,9 @@ mod text;
 mod times;
 
 pub(crate) use arrays::read_arrays;
+pub(crate) use bounds::Bounds;
 pub use outline::TableColumns;
+pub(crate) use outline::TableOutline;
 pub(crate) use text::{is_text, read_text};
 
 use crate::{Dimension, MatchError, Readings};
@@ -44,13 +47,17 @@ pub(crate) struct Table {
     points: Vec<Point>,
     /// The times to which the points refer.
     pub(crate) time: Option<Dimension>,
+    /// Those of its columns.
+    headings: Vec<columns::Heading>,
     /// The heading of its column of runs.
     pub(crate) run_name: Option<String>,
     /// The labels of the runs to which the points refer.
     pub(crate) runs: Vec<String>,
     /// The number of values outside the domain.
     pub(crate) outside: u64,
-    /// The first of those and the domain, as a message shows them.
+    /// How far its places reach, inside the domain or not.
+    bounds: Bounds,
+    /// The first value outside the domain, and the domain, as a message shows them.
     first_outside: Option<[String; 2]>,
 }
 

@@ -3,6 +3,7 @@
 use ndarray::{Array1, Array2, Array4, ArrayView2, ArrayView4, ArrayViewMut4, s};
 use serde::{Deserialize, Serialize};
 use whorls_core::{Domain, Error, Result};
+use whorls_spectral::Stream;
 
 use super::Moments;
 use super::modes::LocalModes;
@@ -131,6 +132,16 @@ impl Covariance {
     /// `B v`, for fields `[time, channel, y, x]` at consecutive times.
     pub fn apply(&self, v: ArrayView4<f32>) -> Result<Array4<f32>> {
         self.apply_where(v, Array2::from_elem((v.dim().0, v.dim().1), true).view())
+    }
+
+    /// So many consecutive random `frames` with this covariance less its offsets,
+    /// `[time, channel, y, x]`.
+    pub fn draw(&self, frames: usize, stream: &mut Stream) -> Result<Array4<f32>> {
+        let mut fields = self.stationary.draw_sequence(frames, stream)?;
+        let values: usize = self.shape().iter().product();
+        let flat = fields.view_mut().into_shape_with_order((frames, values));
+        self.modes.add_draw(flat.map_err(Error::other)?, stream);
+        Ok(fields)
     }
 
     /// The last frames of `B v`, as many as `wanted` has rows. Only the `[time, channel]` that it marks

@@ -94,3 +94,42 @@ where
     }
     out
 }
+
+/// Series `[time, mode]` with these correlations, from two `white` ones of the same variance.
+///
+/// Each is the first entry of a state `sₜ = λ M sₜ₋₁ + Q^½ eₜ`, with `M = [[1 + b, b], [−b, 1 − b]]`
+/// and `Q = I − |λ|² M Mᵀ`. The first entry of `M^τ` is `1 + b τ`.
+pub(super) fn correlate<T>(
+    [mut first, second]: [Array2<T>; 2],
+    memory: &[Memory<T>],
+    modulus: impl Fn(T) -> f32,
+) -> Array2<T>
+where
+    T: NumAssign + Copy + std::ops::Mul<f32, Output = T>,
+{
+    let series = first.columns_mut().into_iter().zip(second.columns());
+    for ((mut first, second), &Memory { decay, slope }) in series.zip(memory) {
+        let (kept, b) = (f64::from(modulus(decay)).powi(2), f64::from(slope));
+        let upper = (1.0 - kept * ((1.0 + b).powi(2) + b * b)).max(0.0);
+        let lower = 1.0 - kept * ((1.0 - b).powi(2) + b * b);
+        // Cholesky's method, from the larger entry of the diagonal.
+        let shared = 2.0 * kept * b * b / lower.max(1e-30).sqrt();
+        let [own, shared, lower] = [
+            (upper - shared * shared).max(0.0).sqrt() as f32,
+            shared as f32,
+            lower.max(0.0).sqrt() as f32,
+        ];
+        let mut state: Option<[T; 2]> = None;
+        for (e, &f) in first.iter_mut().zip(second) {
+            let next = state.map_or([*e, f], |[u, v]| {
+                let turn = (u + v) * slope;
+                [
+                    decay * (u + turn) + *e * own + f * shared,
+                    decay * (v - turn) + f * lower,
+                ]
+            });
+            (*e, state) = (next[0], Some(next));
+        }
+    }
+    first
+}

@@ -12,18 +12,25 @@
 //! [`Moments::measure`] takes the statistics of some errors, [`tune`] weighs them on frames that
 //! they were not measured on, and [`Interpolation`] is the analysis. An [`ErrorModel`] says how large
 //! the error of an analysis is at each point, and an [`InverseModel`] forecasts with the same moments.
+//!
+//! Without an archive, a [`Likelihood`] fits a [`Matern`] covariance to the observations themselves, and
+//! [`Covariance::increments`] and [`Covariance::draw_errors`] sample the fields behind them.
 
 mod analysis;
 mod climatology;
 mod covariance;
 mod error_model;
 mod inverse_model;
+mod likelihood;
+mod matern;
 mod memory;
 mod modes;
 mod moments;
 mod neighbours;
 mod outlook;
+mod posterior;
 mod preconditioner;
+mod scoring;
 mod solve;
 mod stationary;
 mod tuning;
@@ -39,8 +46,12 @@ pub use self::climatology::{Climatology, Cycles};
 pub use self::covariance::{Covariance, Weights};
 pub use self::error_model::{Coverage, ErrorModel, FlowState, Predictors, Trial};
 pub use self::inverse_model::InverseModel;
+pub use self::likelihood::Likelihood;
+pub use self::matern::Matern;
 pub use self::moments::Moments;
 pub use self::outlook::Outlook;
+pub use self::posterior::{Increments, ObservedSequence};
+pub use self::scoring::Fitted;
 pub use self::solve::Solution;
 pub use self::tuning::{Case, Fold, Tuned, tune};
 
@@ -80,13 +91,17 @@ fn frame_shape(sequences: &[Sequence], [ny, nx]: [usize; 2]) -> Result<[usize; 3
     Ok(shape)
 }
 
+/// The frames of `sequences` with their times.
+fn timed(sequences: &[Sequence]) -> Vec<(Time, ndarray::ArrayView3<'_, f32>)> {
+    let each = sequences.iter();
+    each.flat_map(|sequence| (sequence.start..).zip(sequence.frames.outer_iter()))
+        .collect()
+}
+
 /// The frames of `sequences` with their times, as an earlier and a later half. What the halves agree
 /// on is not chance. An only frame is in both.
 fn halves(sequences: &[Sequence]) -> [Vec<(Time, ndarray::ArrayView3<'_, f32>)>; 2] {
-    let timed = sequences
-        .iter()
-        .flat_map(|sequence| (sequence.start..).zip(sequence.frames.outer_iter()));
-    let all: Vec<_> = timed.collect();
+    let all = timed(sequences);
     [
         all[..all.len().div_ceil(2)].to_vec(),
         all[all.len() / 2..].to_vec(),

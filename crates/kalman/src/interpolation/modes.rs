@@ -14,9 +14,10 @@ use nalgebra::{DMatrix, SymmetricEigen};
 use ndarray::{Array2, Array3, ArrayView1, ArrayView2, ArrayView3, ArrayViewMut2, Axis, s};
 use rayon::prelude::*;
 use whorls_core::{Axis as Direction, Domain};
+use whorls_spectral::Stream;
 
 use super::inverse_model::ModeDynamics;
-use super::memory::{LAGS, Memory, through_time};
+use super::memory::{LAGS, Memory, correlate, through_time};
 use super::{Sequence, Weights};
 
 /// The most modes, and the most values in all of them.
@@ -232,7 +233,7 @@ impl LocalModes {
     }
 
     /// Adds `B v` to `out`. Both are `[time, value]`, and `out` holds the last frames of `v`.
-    pub fn add(&self, v: ArrayView2<f32>, mut out: ArrayViewMut2<f32>) {
+    pub fn add(&self, v: ArrayView2<f32>, out: ArrayViewMut2<f32>) {
         if self.tiles.is_empty() {
             return;
         }
@@ -253,7 +254,23 @@ impl LocalModes {
         let series = coefficients
             .into_shape_with_order((frames, self.memory.len()))
             .unwrap_or_default();
-        let carried = through_time(series, &self.memory, |decay| decay);
+        self.expand(through_time(series, &self.memory, |decay| decay), out);
+    }
+
+    /// Adds consecutive random frames with this covariance to `out`, `[time, value]`.
+    pub fn add_draw(&self, out: ArrayViewMut2<f32>, stream: &mut Stream) {
+        if self.tiles.is_empty() {
+            return;
+        }
+        let shape = (out.nrows(), self.memory.len());
+        let white =
+            [(); 2].map(|()| Array2::from_shape_simple_fn(shape, || stream.normal() as f32));
+        self.expand(correlate(white, &self.memory, f32::abs), out);
+    }
+
+    /// Adds the fields of the last of the coefficients, `[time, window · mode]`, to `out`.
+    fn expand(&self, carried: Array2<f32>, mut out: ArrayViewMut2<f32>) {
+        let (frames, rank) = (carried.nrows(), self.memory.len() / self.windows);
         let carried = carried
             .into_shape_with_order((frames, self.windows, rank))
             .unwrap_or_default();

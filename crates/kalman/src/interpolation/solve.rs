@@ -34,6 +34,14 @@ struct System<'a> {
     errors: Vec<f32>,
 }
 
+/// The solution of a [`System`].
+struct Solved {
+    /// `Hᵀ w`, as `[time, channel, y, x]`.
+    sources: Array4<f32>,
+    chi_square: f64,
+    fields: usize,
+}
+
 /// The outcome of an analysis.
 pub struct Solution {
     /// `x̂ − x̃`, `[channel, y, x]`.
@@ -61,52 +69,23 @@ pub(super) fn solve(
         });
     };
     let system = System::new(covariance, frames)?;
-    let preconditioner = system.preconditioner()?;
-    let values = |block: &Block| {
-        block
-            .present
-            .iter()
-            .map(|&at| block.innovations.values[at])
-            .collect::<Vec<_>>()
-    };
-    let innovations: Vec<_> = system.blocks.iter().flat_map(values).collect();
-    let mut residual = innovations.clone();
-    let mut weights = vec![0.0; residual.len()];
-
-    let mut direction = precondition(&preconditioner, &residual);
-    let mut size = dot(&residual, &direction);
-    let enough = TOLERANCE * size.min(residual.len() as f64);
-    let mut iterations = 0;
-    while size > enough && iterations < MAX_ITERATIONS {
-        let image = system.apply(&direction)?;
-        let step = size / dot(&direction, &image);
-        if !(step > 0.0 && step.is_finite()) {
-            break;
-        }
-        weights
-            .iter_mut()
-            .zip(&direction)
-            .for_each(|(w, p)| *w += step as f32 * p);
-        residual
-            .iter_mut()
-            .zip(&image)
-            .for_each(|(r, q)| *r -= step as f32 * q);
-        let preconditioned = precondition(&preconditioner, &residual);
-        let before = std::mem::replace(&mut size, dot(&residual, &preconditioned));
-        direction
-            .iter_mut()
-            .zip(&preconditioned)
-            .for_each(|(p, z)| *p = z + (size / before) as f32 * *p);
-        iterations += 1;
-    }
-
+    let solved = system.solve()?;
     let wanted = Array2::from_shape_fn((after + 1, covariance.shape()[0]), |(frame, _)| frame == 0);
-    let increment = covariance.apply_where(system.adjoint(&weights)?.view(), wanted.view())?;
+    let increment = covariance.apply_where(solved.sources.view(), wanted.view())?;
     Ok(Solution {
         increment: increment.index_axis_move(Axis(0), 0),
-        chi_square: dot(&innovations, &weights) / weights.len() as f64,
-        fields: (iterations + 1) * system.observed.len(),
+        chi_square: solved.chi_square,
+        fields: solved.fields,
     })
+}
+
+/// The increments of all `frames`, and the number of fields that `B` was applied to.
+pub(super) fn solve_all(
+    covariance: &Covariance,
+    frames: &[&[Observations]],
+) -> Result<(Array4<f32>, usize)> {
+    let solved = System::new(covariance, frames)?.solve()?;
+    Ok((covariance.apply(solved.sources.view())?, solved.fields))
 }
 
 fn dot(a: &[f32], b: &[f32]) -> f64 {
@@ -157,6 +136,53 @@ impl<'a> System<'a> {
             }
         }
         Ok(system)
+    }
+
+    fn solve(&self) -> Result<Solved> {
+        let preconditioner = self.preconditioner()?;
+        let values = |block: &Block| {
+            block
+                .present
+                .iter()
+                .map(|&at| block.innovations.values[at])
+                .collect::<Vec<_>>()
+        };
+        let innovations: Vec<_> = self.blocks.iter().flat_map(values).collect();
+        let mut residual = innovations.clone();
+        let mut weights = vec![0.0; residual.len()];
+
+        let mut direction = precondition(&preconditioner, &residual);
+        let mut size = dot(&residual, &direction);
+        let enough = TOLERANCE * size.min(residual.len() as f64);
+        let mut iterations = 0;
+        while size > enough && iterations < MAX_ITERATIONS {
+            let image = self.apply(&direction)?;
+            let step = size / dot(&direction, &image);
+            if !(step > 0.0 && step.is_finite()) {
+                break;
+            }
+            weights
+                .iter_mut()
+                .zip(&direction)
+                .for_each(|(w, p)| *w += step as f32 * p);
+            residual
+                .iter_mut()
+                .zip(&image)
+                .for_each(|(r, q)| *r -= step as f32 * q);
+            let preconditioned = precondition(&preconditioner, &residual);
+            let before = std::mem::replace(&mut size, dot(&residual, &preconditioned));
+            direction
+                .iter_mut()
+                .zip(&preconditioned)
+                .for_each(|(p, z)| *p = z + (size / before) as f32 * *p);
+            iterations += 1;
+        }
+
+        Ok(Solved {
+            sources: self.adjoint(&weights)?,
+            chi_square: dot(&innovations, &weights) / weights.len() as f64,
+            fields: (iterations + 1) * self.observed.len(),
+        })
     }
 
     fn preconditioner(&self) -> Result<Vec<Column>> {

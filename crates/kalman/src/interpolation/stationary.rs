@@ -9,12 +9,12 @@
 
 use std::f64::consts::PI;
 
-use ndarray::{Array2, Array3, ArrayView2, ArrayView4, ArrayViewMut4, Axis, Zip, s};
+use ndarray::{Array2, Array3, Array4, ArrayView2, ArrayView4, ArrayViewMut4, Axis, Zip, s};
 use rayon::prelude::*;
 use whorls_core::{Domain, Result};
 use whorls_spectral::{Complex, Fft, FftScratch, Grid, Stream};
 
-use super::memory::{LAGS, Memory, through_time};
+use super::memory::{LAGS, Memory, correlate, through_time};
 use super::moments::{Entry, columns, embedding, entries};
 use super::{Moments, Weights};
 
@@ -211,28 +211,43 @@ impl Stationary {
 
     /// A random frame with this covariance, `[channel, y, x]`.
     pub fn draw(&self, stream: &mut Stream) -> Result<Array3<f32>> {
+        let processes = self.rows.iter().map(|_| self.white(1, stream));
+        let frames = self.fields(&processes.collect::<Result<Vec<_>>>()?)?;
+        Ok(frames.index_axis_move(Axis(0), 0))
+    }
+
+    /// So many consecutive `frames` of that kind, `[time, channel, y, x]`.
+    pub fn draw_sequence(&self, frames: usize, stream: &mut Stream) -> Result<Array4<f32>> {
+        let process = |row: &Row| {
+            let white = [self.white(frames, stream)?, self.white(frames, stream)?];
+            Ok(correlate(white, &row.memory, |decay| decay.norm()))
+        };
+        self.fields(&self.rows.iter().map(process).collect::<Result<Vec<_>>>()?)
+    }
+
+    /// The spectra of white noise, `[time, mode]`.
+    fn white(&self, frames: usize, stream: &mut Stream) -> Result<Array2<Complex<f32>>> {
         let (grid, mut scratch) = (self.grid(), self.fft.scratch());
-        let mut processes = Array3::zeros((self.rows.len(), 1, grid.spectrum_len()));
-        for mut process in processes.outer_iter_mut() {
+        let mut spectra = Array2::zeros((frames, grid.spectrum_len()));
+        for mut spectrum in spectra.outer_iter_mut() {
             let unit = (grid.points() as f64).sqrt().recip();
             let white: Vec<_> = (0..grid.points())
                 .map(|_| (unit * stream.normal()) as f32)
                 .collect();
-            self.fft.forward(
-                &white,
-                process.as_slice_mut().unwrap_or_default(),
-                &mut scratch,
-            )?;
+            let spectrum = spectrum.as_slice_mut().unwrap_or_default();
+            self.fft.forward(&white, spectrum, &mut scratch)?;
         }
-        let mut frame = Array3::zeros(self.deviations.dim());
-        let all = Array2::from_elem((1, self.rows.len()), true);
-        let processes: Vec<_> = processes.outer_iter().collect();
-        self.synthesise(
-            &processes,
-            frame.view_mut().insert_axis(Axis(0)),
-            all.view(),
-        )?;
-        Ok(frame)
+        Ok(spectra)
+    }
+
+    /// The frames of the `processes`.
+    fn fields(&self, processes: &[Array2<Complex<f32>>]) -> Result<Array4<f32>> {
+        let (channels, ny, nx) = self.deviations.dim();
+        let mut frames = Array4::zeros((processes[0].nrows(), channels, ny, nx));
+        let all = Array2::from_elem((processes[0].nrows(), channels), true);
+        let processes: Vec<_> = processes.iter().map(|z| z.view()).collect();
+        self.synthesise(&processes, frames.view_mut(), all.view())?;
+        Ok(frames)
     }
 
     fn work(&self) -> (Array2<f32>, FftScratch<f32>) {

@@ -17,6 +17,14 @@ const LEAST_COSTLY_GAIN: f64 = 0.015;
 /// The time that `B` takes with its modes, over that without.
 const COST_OF_MODES: f64 = 3.0;
 
+impl Weights {
+    /// The effort of applying `B` to so many grid `values`.
+    pub(super) fn cost(&self, values: usize) -> f64 {
+        let rate = if self.modes > 0.0 { COST_OF_MODES } else { 1.0 };
+        rate * values as f64
+    }
+}
+
 /// One frame whose analysis can be scored.
 pub struct Case {
     /// The innovations of consecutive frames, up to this one, as the values of their observations.
@@ -182,12 +190,7 @@ impl Search<'_> {
             .collect::<Result<Vec<_>>>()?
             .concat();
         let fields: usize = results.iter().map(|(_, fields)| fields).sum();
-        let rate = if weights.modes > 0.0 {
-            COST_OF_MODES
-        } else {
-            1.0
-        };
-        let spent = rate * (fields * sea.len()) as f64;
+        let spent = weights.cost(fields * sea.len());
         self.effort -= spent;
         let squares: Option<Array1<f64>> = results
             .iter()

@@ -50,6 +50,9 @@ class Observe(Shown, Input, Sensing, total=False):
 class Train(Shown, Input, Compute, Sensing, total=False):
     obs_grid: Grid | None
     like: Data
+    observed: bool | None
+    grid: Grid | None
+    time_step: float | str | None
     periodic: Literal["none", "x", "y", "both"] | None
     minutes: float | None
     steps: int | None

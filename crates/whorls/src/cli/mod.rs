@@ -31,6 +31,7 @@ mod sensing;
 mod simulate;
 mod train;
 mod train_metric;
+mod train_observed;
 mod train_prior;
 
 use std::ffi::OsString;

@@ -30,6 +30,14 @@ impl GridSize {
         }
     }
 
+    /// The `[y, x]` size of a fine grid over observations of `[ny, nx]`.
+    pub fn over(self, [ny, nx]: [usize; 2]) -> Result<[usize; 2], String> {
+        self.under([ny, nx]).map_err(|_| {
+            let finer = format!("{}x{}", 4 * ny, 4 * nx);
+            format!("the observations are {ny}×{nx}, so give both sizes of the grid, as in {finer}")
+        })
+    }
+
     /// The `[y, x]` size, square unless both were given.
     pub fn shape(self) -> [usize; 2] {
         [self.ny.unwrap_or(self.nx), self.nx]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::assimilate::{Networks, Operator};
 use crate::cascade::ForecastSource;
-use crate::files::Sources;
+use crate::files::{RecordOptions, Recorded, Sources};
 use crate::guidance::PriorRecipe;
 use crate::io::check_writable;
 use crate::{Model, Recipe, Sensing, Training, files};
@@ -14,6 +14,7 @@ use super::Context;
 use super::options::{Compute, Effort, GridSize, Input};
 use super::presets::NetworkArgs;
 use super::sensing::{SensingArgs, observed};
+use super::train_observed::{self, ObservedArgs};
 use super::train_prior::PriorArgs;
 
 /// It trains a filter for `assimilate`. With --operator qg and no --obs-grid, --like, --noise, --gaps or
@@ -22,7 +23,7 @@ use super::train_prior::PriorArgs;
 /// A stopped run leaves OUT.checkpoint, and the same command continues from it.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The true fields, with NaN on land and where they are missing: one file, or one for each day or run. A prior takes a file for each case
+    /// The true fields, with NaN on land and where they are missing: one file, or one for each day or run. A prior takes a file for each case. With --observed, the observations
     #[arg(required = true)]
     truth: Vec<PathBuf>,
     #[command(flatten)]
@@ -30,7 +31,7 @@ pub struct Args {
     /// The grid of a filter's observations: N, or NYxNX
     #[arg(
         long,
-        required_unless_present_any = ["operator", "from", "like"],
+        required_unless_present_any = ["operator", "from", "like", "observed"],
         conflicts_with = "PriorArgs"
     )]
     obs_grid: Option<GridSize>,
@@ -55,6 +56,8 @@ pub struct Args {
     out: PathBuf,
     #[command(flatten)]
     sensing: SensingArgs,
+    #[command(flatten)]
+    alone: ObservedArgs,
     #[command(flatten)]
     networks: NetworkArgs,
     #[command(flatten)]
@@ -83,10 +86,15 @@ pub(super) fn run(args: Args, context: &Context) -> super::Result {
         known.map_or(&Sensing::default(), |config| &config.sensing),
         &args.out,
     )?;
-    let is_prior = sensing.operator == Operator::Qg
+    let is_prior = (sensing.operator == Operator::Qg && !args.alone.observed)
         && (args.obs_grid.is_none() && args.like.is_empty() && start.is_none())
         && (sensing.noise.is_empty() && sensing.gaps.is_empty() && !context.own.any());
     let is_first = backend.ranks().is_first();
+    let is_periodic = |own| {
+        args.periodic
+            .map(|axes| axes == own || axes == Periodic::Both)
+    };
+    let periodic = [Periodic::Y, Periodic::X].map(is_periodic);
     let parameters = if is_prior {
         let recipe = PriorRecipe {
             seed,
@@ -102,6 +110,32 @@ pub(super) fn run(args: Args, context: &Context) -> super::Result {
                 context.training(),
             )?
             .parameter_count()
+    } else if args.alone.observed {
+        let sources = Sources {
+            own: context.own.clone(),
+            ..args.input.observations(&args.truth)
+        };
+        let options = RecordOptions {
+            operator: args.sensing.operator(),
+            periodic,
+            model: start.as_ref(),
+            ..RecordOptions::default()
+        };
+        let Recorded {
+            record, sensing, ..
+        } = args.alone.read(&sources, options, context)?;
+        let recipe = Recipe {
+            seed,
+            sensing: args.sensing.changed(&sensing, &args.out)?,
+            ..args.networks.recipe(record.domain().shape(), budget)?
+        };
+        let training = completed(Training::new(recipe), start.as_ref(), context);
+        let report = context.training();
+        let model = files::run_observed(training, &record, &backend, &args.out, interval, report)?;
+        if is_first {
+            describe(&model, context);
+        }
+        model.parameter_count()
     } else {
         let frames = args.input.open_series(&args.truth)?;
         let frames = match start.as_ref().map(|model| model.georeference().offsets()) {
@@ -126,14 +160,10 @@ pub(super) fn run(args: Args, context: &Context) -> super::Result {
             None if context.own.instrument.is_some() && args.obs_grid.is_none() => shape,
             None => observed(sensing.operator, (args.obs_grid, args.prior.scale), shape)?,
         };
-        let is_periodic = |own| {
-            args.periodic
-                .map(|axes| axes == own || axes == Periodic::Both)
-        };
         let recipe = Recipe {
             seed,
             sensing,
-            periodic: [Periodic::Y, Periodic::X].map(is_periodic),
+            periodic,
             ..args.networks.recipe(observed, budget)?
         };
         let like = Sources {
@@ -144,22 +174,13 @@ pub(super) fn run(args: Args, context: &Context) -> super::Result {
         let operator = args.sensing.operator().or(known
             .map(|config| config.sensing.operator)
             .filter(|operator| operator.is_centred()));
-        let mut training = match (&like.paths[..], &context.own.instrument) {
+        let training = match (&like.paths[..], &context.own.instrument) {
             ([], None) => Training::new(recipe),
             ([], Some(instrument)) => files::train_with(instrument, recipe)?,
             _ => files::train_like(&like, operator, &frames, recipe)?,
         };
-        if let Some(make) = &context.own.forecaster {
-            training = training.forecaster(|| make());
-        }
-        if let Some(start) = &start {
-            training = training.from_model(start);
-        }
-        if is_first {
-            training = training.inspect(|model| say!(context, "the domain has {}", model.domain()));
-        }
         let model = files::run_training(
-            training,
+            completed(training, start.as_ref(), context),
             &frames,
             &backend,
             &args.out,
@@ -182,8 +203,29 @@ pub(super) fn run(args: Args, context: &Context) -> super::Result {
     Ok(())
 }
 
+/// `training` with the user's own forecaster and the model to `start` from. It says what domain it finds.
+fn completed<'a>(
+    mut training: Training<'a>,
+    start: Option<&'a Model>,
+    context: &'a Context,
+) -> Training<'a> {
+    if let Some(make) = &context.own.forecaster {
+        training = training.forecaster(|| make());
+    }
+    if let Some(start) = start {
+        training = training.from_model(start);
+    }
+    if crate::Ranks::world().is_first() {
+        training = training.inspect(|model| say!(context, "the domain has {}", model.domain()));
+    }
+    training
+}
+
 /// Says what training chose for a default model, and how well that does.
 fn describe(model: &Model, context: &Context) {
+    if let Some(fit) = model.provenance().and_then(|run| run.observed.as_ref()) {
+        return train_observed::describe(model, fit, context);
+    }
     let held_out = model.provenance().and_then(|run| run.held_out);
     let (Networks::Bands(networks), Some(held_out)) = (&model.config().networks, held_out) else {
         return;

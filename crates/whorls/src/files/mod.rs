@@ -11,6 +11,7 @@ mod instruments;
 mod like;
 mod observations;
 mod own;
+mod record;
 mod span;
 mod start;
 mod stream;
@@ -27,9 +28,10 @@ pub use self::findings::{Finding, Findings};
 pub use self::like::{train_like, train_with};
 pub use self::observations::Sources;
 pub use self::own::{MakeForecaster, OwnParts};
+pub use self::record::{RecordOptions, Recorded, extent, read_record};
 pub use self::stream::Stream;
 use self::together::{Slot, write_together};
-use crate::assimilate::{Checkpoint, Frames, Operator, Report, Sensing, Sensor, Training};
+use crate::assimilate::{Checkpoint, Frames, Operator, Record, Report, Sensing, Sensor, Training};
 use crate::io::{
     Alignment, Description, FieldReader, FieldWriter, FrameIndex, IoError, Layout, check_writable,
     paths_collide,
@@ -206,8 +208,34 @@ pub fn run_training(
     interval: Duration,
     report: impl FnMut(Report) -> ControlFlow<()>,
 ) -> Result<Model> {
+    saving(backend, out, interval, |checkpoint| {
+        training.run(frames, backend, Some(checkpoint), report)
+    })
+}
+
+/// The same on a `record` of observations, with no true fields.
+pub fn run_observed(
+    training: Training,
+    record: &Record,
+    backend: &Backend,
+    out: &Path,
+    interval: Duration,
+    report: impl FnMut(Report) -> ControlFlow<()>,
+) -> Result<Model> {
+    saving(backend, out, interval, |checkpoint| {
+        training.run_observed(record, backend, Some(checkpoint), report)
+    })
+}
+
+/// Saves to `out` the model that `train` makes [with a checkpoint](with_checkpoint).
+fn saving(
+    backend: &Backend,
+    out: &Path,
+    interval: Duration,
+    train: impl FnOnce(&Checkpoint) -> crate::cascade::Result<Model>,
+) -> Result<Model> {
     with_checkpoint(backend.ranks(), out, interval, |checkpoint| {
-        let model = training.run(frames, backend, Some(checkpoint), report)?;
+        let model = train(checkpoint)?;
         if backend.ranks().is_first() {
             model.save(out)?;
         }

@@ -62,20 +62,25 @@ pub(super) fn pooled(errors: &[f64]) -> f64 {
     (errors.iter().map(|error| error * error).sum::<f64>() / errors.len() as f64).sqrt()
 }
 
+/// The grid values that a covariance could be applied to in `budget`.
+pub(in crate::train) fn effort(budget: Budget) -> f64 {
+    let seconds = match budget {
+        Budget::Minutes(minutes) => 60.0 * minutes,
+        Budget::Steps(steps) => SECONDS_A_STEP * steps as f64,
+    };
+    VALUES_A_SECOND * seconds.min(LONGEST)
+}
+
 impl<'a> Experiment<'a> {
     pub fn new(
         data: &'a TrainingData<'a>,
         model: &Model,
         training: &'a Training<'a>,
     ) -> Result<Self> {
-        let seconds = match training.recipe.budget {
-            Budget::Minutes(minutes) => 60.0 * minutes,
-            Budget::Steps(steps) => SECONDS_A_STEP * steps as f64,
-        };
         Ok(Self {
             data,
             seed: training.recipe.seed,
-            effort: VALUES_A_SECOND * seconds.min(LONGEST),
+            effort: effort(training.recipe.budget),
             analysis_cost: 0.0,
             given: training
                 .observing

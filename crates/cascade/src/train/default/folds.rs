@@ -153,7 +153,11 @@ impl Folds {
 }
 
 /// Pieces of `stretches` of up to `longest` frames, evenly chosen so that they hold about `frames`.
-pub(super) fn spread(stretches: &[Stretch], frames: usize, longest: usize) -> Vec<Stretch> {
+pub(in crate::train) fn spread(
+    stretches: &[Stretch],
+    frames: usize,
+    longest: usize,
+) -> Vec<Stretch> {
     let pieces = stretches.iter().flat_map(|Stretch { trajectory, times }| {
         let count = times.len().div_ceil(longest.max(1));
         let edge = move |piece: usize| times.start + piece * times.len() / count;

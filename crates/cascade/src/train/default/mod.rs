@@ -23,7 +23,9 @@ use whorls_nn::{Budget, Symmetry, UnetConfig};
 
 use self::closed_loop::ClosedLoop;
 use self::experiment::Experiment;
+pub(super) use self::experiment::effort;
 use self::folds::Folds;
+pub(super) use self::folds::spread;
 use self::one_step::Skill;
 use self::score::Score;
 use super::{HeldOut, Preset, Run, Training};
@@ -105,6 +107,10 @@ pub(super) fn train(run: &mut Run, training: &Training) -> Result<()> {
             &folds,
             &run.model.linear()?,
         )?);
+    }
+
+    if let Some(linear) = linear.take_if(|_| training.is_linear) {
+        return assessment::assess_interpolated(run, &experiment, &folds, linear);
     }
 
     let analysis_errors = linear.as_ref().map_or(&[][..], |linear| &linear.samples);

@@ -1,6 +1,7 @@
 //! Files of observations, matched with a model's grid, variables and clock.
 
 mod describe;
+mod extent;
 mod grid;
 mod open;
 mod runs;
@@ -17,6 +18,7 @@ use super::{Georeference, MatchError};
 use crate::description::text;
 use crate::table::Table;
 use crate::{Dimension, FrameIndex, Note, Selection, Variable};
+pub use extent::Extent;
 use grid::Grid;
 pub(crate) use runs::labels;
 
