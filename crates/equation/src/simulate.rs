@@ -1,6 +1,6 @@
 //! Fine fields like those behind a record, from its equation.
 
-use ndarray::{Array5, ArrayViewMut3, Axis};
+use ndarray::{Array4, ArrayViewMut3, Axis};
 use rayon::prelude::*;
 use whorls_core::Error;
 use whorls_nn::candle::Device;
@@ -26,6 +26,8 @@ const MOST_VALUES: usize = 120_000_000;
 const SPIN_UP: usize = 20;
 /// A simulation has run away if it has this many times the deviation of the record in any frame.
 const RUNAWAY: f32 = 30.0;
+/// The least part of the runs that must not.
+const LEAST_SOUND: f64 = 0.75;
 
 /// The equation, with the frames of the record that its forcing is inferred from.
 struct Simulator<'a> {
@@ -38,12 +40,12 @@ struct Simulator<'a> {
 }
 
 impl Discovery {
-    /// Fine fields `[run, time, channel, y, x]`, unless the equation runs away. There are as many as about
+    /// Runs of fine fields, each `[time, channel, y, x]`, unless the equation runs away. There are as many as about
     /// so many `seconds` on two cores give, and 480 MB hold.
     ///
     /// Each run starts from an analysis of the `record` that the equation was found in, and then goes its
     /// own way, under a random forcing with the statistics that the record shows.
-    pub fn simulate(&self, record: &Record, seconds: f64, seed: Seed) -> Result<Option<Array5<f32>>> {
+    pub fn simulate(&self, record: &Record, seconds: f64, seed: Seed) -> Result<Option<Vec<Array4<f32>>>> {
         Error::check_positive("the time for a simulation", seconds)?;
         let ([ny, nx], channels) = (record.fine.shape(), record.units.len());
         let forecasts = (seconds * POINTS_A_SECOND / self.equation.work_a_frame()) as usize;
@@ -69,29 +71,24 @@ impl Discovery {
         let Some((forcing, starts)) = simulator.infer()? else {
             return Ok(None);
         };
-        let (fine, mut fields) = (
-            Fourier::new(record.fine),
-            Array5::zeros((runs, frames, channels, ny, nx)),
-        );
-        let each: Vec<_> = fields.outer_iter_mut().enumerate().collect();
-        each.into_par_iter().try_for_each(|(run, mut fields)| {
+        let fine = Fourier::new(record.fine);
+        let run = |run: usize| {
             // Neighbours start far apart, since a training holds out its last runs.
-            let start =
-                starts[(run * starts.len() / runs + run * starts.len() / 2) % starts.len()].clone();
-            let states = simulator.drive(&forcing, start, run as u64);
-            (fields.outer_iter_mut().zip(states))
-                .try_for_each(|(frame, state)| simulator.write(&state?, &fine, frame))
-        })?;
-        let is_sound = fields
-            .axis_iter(Axis(2))
-            .zip(&record.units)
-            .all(|(values, unit)| {
+            let start = &starts[(run * starts.len() / runs + run * starts.len() / 2) % starts.len()];
+            let mut fields = Array4::zeros((frames, channels, ny, nx));
+            let states = simulator.drive(&forcing, start.clone(), run as u64);
+            for (frame, state) in fields.outer_iter_mut().zip(states) {
+                simulator.write(&state?, &fine, frame)?;
+            }
+            let is_sound = fields.axis_iter(Axis(1)).zip(&record.units).all(|(values, unit)| {
                 let (mean, most) = (unit.mean as f32, RUNAWAY * unit.deviation as f32);
-                values.fold(true, |is_sound, value| {
-                    is_sound & ((value - mean).abs() < most)
-                })
+                values.fold(true, |is_sound, value| is_sound & ((value - mean).abs() < most))
             });
-        Ok(is_sound.then_some(fields))
+            Ok(is_sound.then_some(fields))
+        };
+        let all = (0..runs).into_par_iter().map(run).collect::<Result<Vec<_>>>()?;
+        let sound: Vec<_> = all.into_iter().flatten().collect();
+        Ok((sound.len() as f64 >= LEAST_SOUND * runs as f64).then_some(sound))
     }
 }
 

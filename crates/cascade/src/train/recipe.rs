@@ -14,6 +14,14 @@ pub(super) const SHARD: usize = 4;
 /// The time that a step of a network counts as.
 const SECONDS_A_STEP: f64 = 0.05;
 
+/// `budget` as a time on two cores.
+pub(super) fn seconds(budget: Budget) -> f64 {
+    match budget {
+        Budget::Minutes(minutes) => 60.0 * minutes,
+        Budget::Steps(steps) => SECONDS_A_STEP * steps as f64,
+    }
+}
+
 /// The settings of a training run. Grids and scales come from the data.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -257,14 +265,6 @@ impl Recipe {
             ..self.optimizer
         };
         self
-    }
-
-    /// The budget as a time on two cores.
-    pub(super) fn seconds(&self) -> f64 {
-        match self.budget {
-            Budget::Minutes(minutes) => 60.0 * minutes,
-            Budget::Steps(steps) => SECONDS_A_STEP * steps as f64,
-        }
     }
 
     /// Refuses settings outside their ranges. The networks' sizes are checked against the data.

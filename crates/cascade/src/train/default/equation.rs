@@ -6,6 +6,7 @@ use whorls_equation::{Equation, Record, discover};
 use whorls_nn::Position;
 
 use super::forecaster::{WORTHWHILE, error};
+use crate::train::recipe::seconds;
 use crate::train::{Run, Training};
 use crate::{BandNetworks, Result};
 
@@ -18,7 +19,7 @@ const PIECES: [usize; 2] = [4, 80];
 /// Gives `networks` the equation that the training has, or else one that forecasts held-out frames better
 /// than they do. Returns the part of the budget that is left.
 pub(super) fn find(run: &mut Run, training: &Training, networks: &mut BandNetworks) -> Result<f64> {
-    let (model, budget) = (&run.model, run.recipe.seconds());
+    let (model, budget) = (&run.model, seconds(run.recipe.budget));
     let suits = model.domain.is_torus() && model.channels() <= Equation::MAX_CHANNELS;
     let (equation, spent) = match &training.equation {
         Some(equation) => (equation.clone(), 0.0),

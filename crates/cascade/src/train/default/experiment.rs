@@ -8,11 +8,12 @@ use whorls_core::{
     Estimate, Forecaster, Instrument, Observations, ObservingSystem, Sampling, Sensing, Sensor,
     Time,
 };
-use whorls_nn::Stretch;
+use whorls_nn::{Budget, Stretch};
 use whorls_spectral::{Draw, Grid, Seed, Stream};
 
 use super::Score;
 use crate::analysis::LearnedAnalysis;
+use crate::train::recipe::seconds;
 use crate::train::{Training, TrainingData};
 use crate::{Cascade, Model, OnMisfit, Result};
 
@@ -60,6 +61,11 @@ pub(super) fn pooled(errors: &[f64]) -> f64 {
     (errors.iter().map(|error| error * error).sum::<f64>() / errors.len() as f64).sqrt()
 }
 
+/// The grid values that a covariance could be applied to in `budget`.
+pub(in crate::train) fn effort(budget: Budget) -> f64 {
+    VALUES_A_SECOND * seconds(budget).min(LONGEST)
+}
+
 impl<'a> Experiment<'a> {
     pub fn new(
         data: &'a TrainingData<'a>,
@@ -69,7 +75,7 @@ impl<'a> Experiment<'a> {
         Ok(Self {
             data,
             seed: training.recipe.seed,
-            effort: VALUES_A_SECOND * training.recipe.seconds().min(LONGEST),
+            effort: effort(training.recipe.budget),
             analysis_cost: 0.0,
             given: training
                 .observing

@@ -24,7 +24,9 @@ use whorls_nn::{Budget, Symmetry, UnetConfig};
 
 use self::closed_loop::ClosedLoop;
 use self::experiment::Experiment;
+pub(super) use self::experiment::effort;
 use self::folds::Folds;
+pub(super) use self::folds::spread;
 use self::one_step::Skill;
 use self::score::Score;
 use super::{HeldOut, Preset, Run, Training};
@@ -110,6 +112,10 @@ pub(super) fn train(run: &mut Run, training: &Training) -> Result<()> {
         )?);
     }
 
+    if let Some(linear) = linear.take_if(|_| training.is_linear) {
+        return assessment::assess_interpolated(run, &experiment, &folds, linear);
+    }
+
     let analysis_errors = linear.as_ref().map_or(&[][..], |linear| &linear.samples);
     let share = train_forecaster(run, training, &mut networks, analysis_errors)?;
     networks.forcing_inference = forcing::inference(run, &networks)?;
@@ -176,36 +182,30 @@ fn train_forecaster(
     networks: &mut BandNetworks,
     analysis_errors: &[Array3<f32>],
 ) -> Result<f64> {
-    match (&run.recipe.preset, training.start) {
-        _ if training.forecaster.is_some() => {
-            choice::drop_forecaster(&mut run.model);
-            networks.drop_forecaster();
-            run.symmetries = vec![Symmetry::default()];
-        }
-        (Preset::Bands { pairs, .. }, None) => {
-            let left = equation::find(run, training, networks)?;
-            let share = forecaster::train(
-                run,
-                networks,
-                (*pairs, training.equation.is_some()),
-                left,
-                analysis_errors,
-            )?;
-            let dynamics = Dynamics::new(&run.model, networks, run.data.backend)?;
-            run.symmetries = Skill::new(run.data, &run.model)?.symmetries(&dynamics)?;
-            return Ok(share);
-        }
-        _ => {
-            Error::check("the number of symmetries", run.symmetries.len(), 1..=16)?;
-            let earlier = networks.clone();
-            let left = equation::find(run, training, networks)?;
-            if *networks != earlier || run.model.scales[0].forecast_error.is_empty() {
-                forcing::measure(run, networks)?;
-            }
-            return Ok(left);
-        }
+    if training.forecaster.is_some() {
+        choice::drop_forecaster(&mut run.model);
+        networks.drop_forecaster();
+        run.symmetries = vec![Symmetry::default()];
+        return Ok(1.0);
     }
-    Ok(1.0)
+    let earlier = networks.clone();
+    let mut left = equation::find(run, training, networks)?;
+    match (&run.recipe.preset, training.start) {
+        (Preset::Bands { pairs, .. }, None) => {
+            let is_given = training.equation.is_some();
+            left = forecaster::train(run, networks, (*pairs, is_given), left, analysis_errors)?;
+        }
+        _ if *networks != earlier || run.model.scales[0].forecast_error.is_empty() => {
+            forcing::measure(run, networks)?;
+        }
+        _ => {}
+    }
+    if training.start.is_none() || *networks != earlier {
+        let dynamics = Dynamics::new(&run.model, networks, run.data.backend)?;
+        run.symmetries = Skill::new(run.data, &run.model)?.symmetries(&dynamics)?;
+    }
+    Error::check("the number of symmetries", run.symmetries.len(), 1..=16)?;
+    Ok(left)
 }
 
 fn set_corrected(model: &mut Model, corrected: bool) {
