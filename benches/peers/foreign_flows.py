@@ -1,4 +1,4 @@
-"""Trajectories of three flows from exponax, for testing Whorls on a solver that is not its own.
+"""Trajectories of six flows from exponax, for testing Whorls on a solver that is not its own.
 
 Writes NAME-train.npy and NAME-test.npy, shaped [trajectory, time, channel, y, x], to a folder.
 """
@@ -27,8 +27,9 @@ class Flow:
 
 
 def flows() -> dict[str, Flow]:
-    """Steadily forced turbulence, a quadratic flow without advection, and a cubic one."""
+    """Three flows that stay alive, and three that run down."""
     smooth = ex.ic.RandomTruncatedFourierSeries(2, cutoff=5, max_one=True)
+    velocity = ex.ic.RandomMultiChannelICGenerator([smooth, smooth])
     blobs = ex.ic.RandomMultiChannelICGenerator(
         [
             ex.ic.RandomGaussianBlobs(2, num_blobs=3, one_complement=True),
@@ -58,6 +59,26 @@ def flows() -> dict[str, Flow]:
             spin_up=2000,
             stride=10,
         ),
+        "decaying-turbulence": Flow(
+            ex.stepper.NavierStokesVorticity(
+                2, 2 * np.pi, 96, 0.002, diffusivity=0.002
+            ),
+            lambda key: 15 * smooth(96, key=key),
+            spin_up=1500,
+            stride=40,
+        ),
+        "burgers-2d": Flow(
+            ex.stepper.Burgers(2, 2 * np.pi, 96, 0.005, diffusivity=0.008),
+            lambda key: velocity(96, key=key),
+            spin_up=100,
+            stride=8,
+        ),
+        "allen-cahn": Flow(
+            ex.stepper.reaction.AllenCahn(2, 2 * np.pi, 96, 0.05, diffusivity=0.005),
+            lambda key: smooth(96, key=key),
+            spin_up=100,
+            stride=5,
+        ),
     }
 
 
@@ -71,10 +92,12 @@ def trajectory(flow: Flow, key: jax.Array) -> jax.Array:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder
+    parser.add_argument("names", nargs="*", help="the flows [default: all]")
+    args = parser.parse_args()
+    folder = args.folder
     folder.mkdir(parents=True, exist_ok=True)
-    for name, flow in flows().items():
-        run = jax.jit(partial(trajectory, flow))
+    for name in args.names or flows():
+        run = jax.jit(partial(trajectory, flows()[name]))
         keys = jax.random.split(jax.random.key(0), TRAINING + TEST)
         fields = np.stack([run(key) for key in keys])
         np.save(folder / f"{name}-train.npy", fields[:TRAINING])

@@ -111,7 +111,9 @@ impl Equation {
                 .iter()
                 .map(|tendency| tendency.cubic.clone())
                 .collect(),
-            kept: filters(channels, &|own, mode| (h * f64::from(mode.norm() > 0.0 || !self.keeps_mean[own])).into())?,
+            kept: filters(channels, &|own, mode| {
+                (h * f64::from(mode.norm() > 0.0 || !self.keeps_mean[own])).into()
+            })?,
             couplings: is_coupled
                 .then(|| of_each_channel(channels, &coupling))
                 .transpose()?,

@@ -7,7 +7,7 @@ use whorls_core::Error;
 use whorls_nn::Semilinear;
 use whorls_spectral::{Grid, Mode};
 
-use crate::{Result, Term};
+use crate::{Linear, Result, Term};
 
 /// The modes of a grid that are kept, so that products do not alias.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +66,51 @@ impl Equation {
     /// The points of the first grid that is tried.
     pub const COARSEST_POINTS: usize = 64 * 64;
 
+    /// The equation with time running backward. What decays forward grows backward, so from half the highest
+    /// wavenumber on a hyperdiffusion takes over.
+    pub fn reversed(&self) -> Self {
+        let reach = self.wavenumbers()[1] / 2.0;
+        let is_hyper = |s: &Summand| {
+            s.term
+                .damping_order(s.channel)
+                .is_some_and(|order| order >= 8)
+        };
+        let mut summands: Vec<_> = self
+            .summands
+            .iter()
+            .filter(|s| !is_hyper(s))
+            .copied()
+            .collect();
+        summands
+            .iter_mut()
+            .for_each(|summand| summand.coefficient *= -1.0);
+        let stops = (0..self.origins.len()).map(|channel| {
+            let own = summands.iter().filter(|summand| summand.channel == channel);
+            let rates = own
+                .filter_map(|s| Some(s.coefficient * reach.powi(s.term.damping_order(channel)?)));
+            Summand {
+                channel,
+                term: Term::Linear(Linear::Isotropic(8), channel),
+                coefficient: -rates.map(|rate| rate.max(0.0)).sum::<f64>() / reach.powi(8),
+            }
+        });
+        Self {
+            summands: summands.iter().copied().chain(stops).collect(),
+            ..self.clone()
+        }
+    }
+
+    /// The same equation, where every distance counts this `factor` times as much.
+    pub fn stretched(&self, factor: f64) -> Result<Self> {
+        let ([ly, lx], mut equation) = (self.grid.lengths(), self.clone());
+        equation.grid = self.grid.with_lengths(factor * ly, factor * lx)?;
+        for summand in &mut equation.summands {
+            let factors = summand.term.factors(summand.channel).into_iter();
+            summand.coefficient *= factor.powi(factors.map(|(operator, _)| operator.order()).sum());
+        }
+        Ok(equation)
+    }
+
     /// The same terms on a grid that is so many `times` coarser.
     pub fn coarsened(&self, times: usize) -> Result<Self> {
         Error::check("the coarsening", times, 1..=Grid::MAX_SIDE)?;
@@ -85,7 +130,7 @@ impl Equation {
             1..=Self::MAX_CHANNELS,
         )?;
         Error::check_channels(self.origins.len(), channels)?;
-Error::check_channels(self.keeps_mean.len(), channels)?;
+        Error::check_channels(self.keeps_mean.len(), channels)?;
         Error::check(
             "the number of substeps",
             self.substeps,
@@ -130,6 +175,13 @@ Error::check_channels(self.keeps_mean.len(), channels)?;
             Dealiasing::Round => y.hypot(x) / 0.4,
             Dealiasing::TwoThirds => 3.0 * y.abs().max(x.abs()),
         }
+    }
+
+    /// The lowest and the highest `|k|` that are kept, beside the mean.
+    pub(crate) fn wavenumbers(&self) -> [f64; 2] {
+        let kept = self.grid.modes().filter(|&mode| self.keeps(mode));
+        let sizes = kept.map(|mode| mode.norm()).filter(|&k| k > 0.0);
+        sizes.fold([f64::INFINITY, 0.0], |[a, b], k| [a.min(k), b.max(k)])
     }
 
     pub(crate) fn keeps(&self, mode: Mode) -> bool {

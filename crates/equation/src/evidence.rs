@@ -71,7 +71,8 @@ impl Discovery {
         let power = |innovations: &Innovations| innovations.powers().iter().sum::<f64>();
         let likelihood = Likelihood::new(&own, &insertion, &self.errors.forced);
         let gain = forgetful?.map_or(0.0, |other| {
-            Likelihood::new(&other, &insertion, &self.errors.forced).deviance() - likelihood.deviance()
+            Likelihood::new(&other, &insertion, &self.errors.forced).deviance()
+                - likelihood.deviance()
         });
         if std::env::var("EQ").is_ok() {
             eprintln!("gain {}", gain / likelihood.values());

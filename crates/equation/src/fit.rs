@@ -65,7 +65,10 @@ impl Fit<'_> {
     /// Runs the filter, unless it diverges.
     pub fn run(&self, equation: Equation, errors: &Errors) -> Result<Option<Trial>> {
         let dynamics = equation.dynamics(&self.insertion.record.units, &Device::Cpu)?;
-        let settled = self.windows.first().map_or(0, |window| window.times.len() / 2);
+        let settled = self
+            .windows
+            .first()
+            .map_or(0, |window| window.times.len() / 2);
         let mut states = Vec::new();
         let runs = self
             .windows
@@ -73,11 +76,11 @@ impl Fit<'_> {
             .map(|window| self.insertion.frames(window));
         let innovations = Innovations::of(&self.insertion, (&dynamics, errors), runs, |cycle| {
             if cycle.age >= settled && (cycle.age - settled).is_multiple_of(STATE_INTERVAL) {
-                    states.push((variance(cycle.analysis), cycle.analysis.clone()));
-                    states.sort_by(|a, b| b.0.total_cmp(&a.0));
-                    states.truncate(STATES);
-                }
-})?;
+                states.push((variance(cycle.analysis), cycle.analysis.clone()));
+                states.sort_by(|a, b| b.0.total_cmp(&a.0));
+                states.truncate(STATES);
+            }
+        })?;
         Ok(innovations.map(|innovations| Trial {
             likelihood: Likelihood::new(&innovations, &self.insertion, &errors.forced),
             errors: errors.clone(),
@@ -95,7 +98,10 @@ impl Fit<'_> {
     /// Gives `equation` the substeps that it needs on the states of `trial`. Stepping need not be much
     /// more exact than the forecasts are anyway.
     pub fn settle(&self, trial: &Trial, equation: &mut Equation) -> Result<()> {
-        let missed = trial.innovations.unforced_power(&trial.errors.forced).sqrt();
+        let missed = trial
+            .innovations
+            .unforced_power(&trial.errors.forced)
+            .sqrt();
         let tolerance = (0.3 * missed).clamp(SUBSTEP_TOLERANCE, 10.0 * SUBSTEP_TOLERANCE);
         equation.settle_substeps(&self.insertion, &trial.states, tolerance)
     }
@@ -170,15 +176,19 @@ impl Fit<'_> {
 
     /// The change in the coefficient of `summand` that its effect is measured with.
     fn probe(&self, equation: &Equation, summand: &Summand) -> f64 {
-        let kept = equation.grid.modes().filter(|&mode| equation.keeps(mode));
-        let wavenumbers = kept.map(|mode| mode.norm()).filter(|&k| k > 0.0);
-        let [lowest, highest] =
-            wavenumbers.fold([f64::INFINITY, 0.0], |[a, b], k| [a.min(k), b.max(k)]);
+        let [lowest, highest] = equation.wavenumbers();
         let size = |(operator, _): Factor| match operator {
             Linear::IDENTITY => PEAK,
-            _ => lowest.powi(operator.order()).max(highest.powi(operator.order())),
+            _ => lowest
+                .powi(operator.order())
+                .max(highest.powi(operator.order())),
         };
-        let rate: f64 = summand.term.factors(summand.channel).into_iter().map(size).product();
+        let rate: f64 = summand
+            .term
+            .factors(summand.channel)
+            .into_iter()
+            .map(size)
+            .product();
         // A negative one damps.
         -PROBE / (rate * summand.scale(&self.insertion.record.units))
     }
@@ -227,10 +237,14 @@ impl Fit<'_> {
         }
         let jacobian = DMatrix::from_columns(&columns).cast::<f64>();
         let mut normal = jacobian.tr_mul(&jacobian);
- normal.set_diagonal(&(normal.diagonal() * (1.0 + DAMPING)).add_scalar(f64::EPSILON));
+        normal.set_diagonal(&(normal.diagonal() * (1.0 + DAMPING)).add_scalar(f64::EPSILON));
         let right = &normal * &theta - jacobian.tr_mul(&residual.cast::<f64>());
-        let regression = Regression { normal, right, price: trial.price() };
-let target = regression.sparsest(&theta, |theta| is_well_posed(&with(theta)));
+        let regression = Regression {
+            normal,
+            right,
+            price: trial.price(),
+        };
+        let target = regression.sparsest(&theta, |theta| is_well_posed(&with(theta)));
 
         for length in STEP_LENGTHS {
             let next = self.after(trial, with(&theta.lerp(&target, length)))?;
@@ -245,9 +259,14 @@ let target = regression.sparsest(&theta, |theta| is_well_posed(&with(theta)));
 /// Whether the finest scales of every channel decay, and no hyperdiffusion runs backward.
 fn is_well_posed(equation: &Equation) -> bool {
     (0..equation.origins.len()).all(|own| {
-        let summands = equation.summands.iter().filter(|summand| summand.channel == own);
+        let summands = equation
+            .summands
+            .iter()
+            .filter(|summand| summand.channel == own);
         let rates = summands.filter_map(|s| Some((s.term.damping_order(own)?, s.coefficient)));
         let leading = rates.clone().map(|(order, _)| order).max().unwrap_or(0);
-        rates.into_iter().all(|(order, rate)| rate < 0.0 || order == 0 || (order == 2 && leading > 2))
+        rates
+            .into_iter()
+            .all(|(order, rate)| rate < 0.0 || order == 0 || (order == 2 && leading > 2))
     })
 }

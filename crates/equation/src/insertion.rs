@@ -84,8 +84,7 @@ impl<'a> Insertion<'a> {
         let (grid, coarse) = (equation.grid, record.coarse);
         let response = |mode: Mode| record.operator.response([record.fine, coarse], mode);
         let single = |z: Complex<f64>| Complex::new(z.re as f32, z.im as f32);
-        let spacing = grid.modes().map(|mode| mode.norm()).filter(|&k| k > 0.0);
-        let spacing = spacing.fold(f64::INFINITY, f64::min);
+        let [spacing, _] = equation.wavenumbers();
         let shell = |own: &Observed| (own.channel, (own.mode.norm() / spacing).round() as usize);
         let (mut observed, mut aliases) = (Vec::new(), Vec::new());
         for channel in 0..record.units.len() {

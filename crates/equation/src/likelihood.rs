@@ -21,8 +21,7 @@ const LARGEST_PERSISTENCE: f64 = 0.9;
 /// The variance of a white error that is too small to matter: over the data's, over that of the
 /// innovations, and over their unforced part. Without it, modes that are empty would have all the weight.
 const NEGLIGIBLE: [f64; 3] = [1e-8, 1e-4, 1e-3];
-/// The part of the innovations' variance that noise must have, in the shells that show it best. With a
-/// gain of one, noise alone has a half.
+/// The least `R / E|z|²` that counts as noise, in the shells that show it best. Noise alone has a half.
 const LEAST_NOISE: f64 = 0.15;
 
 /// A randomly forced mode has this many times the median variance of the innovations, and this part of
@@ -153,24 +152,30 @@ impl Innovations {
         }
     }
 
-    /// `R` of each channel, from `R = (1 − K) E|dₜ|² − E[dₜ₊₁ dₜ*]` (Mehra 1970). Errors of the forecast
-    /// that last only lower that, so exact observations show none.
+    /// `R` of each channel, from the correlations of the innovations (Mehra 1970).
+    ///
+    /// `zₜ = dₜ − (1 − K) dₜ₋₁` is the forecast's own error plus `εₜ − εₜ₋₁`. Whether that error is white or
+    /// lasts, it adds as much to `E[zₜ zₜ₋₂*]` as to `E[zₜ zₜ₋₁*]`, and the noise takes `R` off the latter.
     fn noise(&self, insertion: &Insertion) -> Vec<f64> {
         let mut sums = vec![[0.0; 3]; insertion.record.units.len()];
-        // Noise may have been added to everything but the mean.
-        let is_mean = |modes: &Range<usize>| insertion.observed[modes.start].mode.norm() == 0.0;
-        for (shell, modes) in insertion
-            .shells
-            .iter()
-            .enumerate()
-            .filter(|(_, modes)| !is_mean(modes))
+        let is_run = |rows: &&[Row]| rows[1..].iter().all(|row| row.follows);
+        // The first shell of a channel is its mean, which may have been left without noise.
+        let shells = insertion.shells.iter().enumerate();
+        for (shell, modes) in
+            shells.filter(|(_, modes)| insertion.observed[modes.start].mode.norm() > 0.0)
         {
             let [mut count, mut power, mut noise] = [0.0; 3];
-            for row in (0..self.0.len()).filter(|&row| self.0[row].follows) {
-                let ([now, before], gain) = (self.pair(row, modes), self.0[row - 1].gains[shell]);
+            for rows in self.0.windows(4).filter(is_run) {
+                let [oldest, before, now] = [1, 2, 3].map(|t| {
+                    let kept = 1.0 - rows[t - 1].gains[shell];
+                    let z = |mode: usize| {
+                        rows[t].innovation[mode] - kept * rows[t - 1].innovation[mode]
+                    };
+                    modes.clone().map(z).collect::<Vec<_>>()
+                });
                 count += modes.len() as f64;
-                power += dot(now, now);
-                noise += f64::from(1.0 - gain) * dot(before, before) - dot(now, before);
+                power += dot(&now, &now);
+                noise += dot(&now, &oldest) - dot(&now, &before);
             }
             // Each shell counts by the precision of its estimate.
             let weight = (count / (power + 1e-30)).powi(2);
@@ -192,8 +197,17 @@ impl Innovations {
 impl Likelihood {
     pub fn new(innovations: &Innovations, insertion: &Insertion, forced: &[usize]) -> Self {
         let (count, mut groups) = (innovations.0.len(), Vec::new());
-        let sizes = [1.0, innovations.unforced_power(&[]), innovations.unforced_power(forced)];
-        let floor = sizes.iter().zip(NEGLIGIBLE).map(|(size, part)| size * part).sum::<f64>() / insertion.observed.len() as f64;
+        let sizes = [
+            1.0,
+            innovations.unforced_power(&[]),
+            innovations.unforced_power(forced),
+        ];
+        let floor = sizes
+            .iter()
+            .zip(NEGLIGIBLE)
+            .map(|(size, part)| size * part)
+            .sum::<f64>()
+            / insertion.observed.len() as f64;
         for modes in &insertion.shells {
             let blocks = (count / LEAST_FRAMES.max(LEAST_MODES / modes.len())).max(1);
             for rows in

@@ -118,8 +118,11 @@ impl Record {
         let length = self.coarse.spectrum_len();
         let (mut variation, mut changes) = (0.0, vec![0.0; length]);
         for run in &self.runs {
-            let spectra: Vec<_> = (run.iter().flatten()).map(|frame| &frame.spectra[channel * length..][..length]).collect();
-            let mean = spectra.iter().map(|spectrum| spectrum[0].re).sum::<f32>() / spectra.len() as f32;
+            let spectra: Vec<_> = (run.iter().flatten())
+                .map(|frame| &frame.spectra[channel * length..][..length])
+                .collect();
+            let mean =
+                spectra.iter().map(|spectrum| spectrum[0].re).sum::<f32>() / spectra.len() as f32;
             for pair in spectra.windows(2) {
                 variation += (pair[1][0].re - mean).powi(2);
                 for (change, (before, now)) in changes.iter_mut().zip(pair[0].iter().zip(pair[1])) {
@@ -134,10 +137,16 @@ impl Record {
     /// Whether it holds whole fields, with only rounding beyond the modes of the two-thirds rule.
     pub(crate) fn is_dealiased(&self) -> bool {
         let [max_y, max_x] = self.coarse.dealiased_extent().map(|extent| extent as i64);
-        let beyond: Vec<_> = (self.coarse.modes()).map(|mode| mode.my.abs() > max_y || mode.mx > max_x).collect();
+        let beyond: Vec<_> = (self.coarse.modes())
+            .map(|mode| mode.my.abs() > max_y || mode.mx > max_x)
+            .collect();
         let is_empty = |frame: &Frame| {
             let modes = frame.spectra.iter().zip(beyond.iter().cycle());
-            modes.filter(|(_, beyond)| **beyond).map(|(x, _)| x.norm_sqr()).sum::<f32>() < ROUNDING
+            modes
+                .filter(|(_, beyond)| **beyond)
+                .map(|(x, _)| x.norm_sqr())
+                .sum::<f32>()
+                < ROUNDING
         };
         self.coarse == self.fine && self.runs.iter().flatten().flatten().all(is_empty)
     }

@@ -20,8 +20,9 @@ const STABILITY_SHARE: f64 = 0.03;
 /// scales take dozens of frames to fall into step.
 const FRAMES: [usize; 2] = [48, 480];
 const LONGEST_RUN: usize = 200;
-/// Without hidden scales, the values that are enough, and the length of a run.
+/// The modes, over all frames, that are enough for a first fit or for one without hidden scales.
 const VALUES: usize = 30_000;
+/// The length of a run without hidden scales.
 const SHORT_RUN: usize = 4;
 
 /// An equation that was fitted to a [`Record`].
@@ -66,9 +67,11 @@ pub fn discover(record: &Record, seconds: f64) -> Result<Discovery> {
         equation: Equation {
             summands: Vec::new(),
             origins: record.units.iter().map(|unit| unit.mean).collect(),
-keeps_mean: (0..channels).map(|channel| record.conserves_mean(channel)).collect(),
+            keeps_mean: (0..channels)
+                .map(|channel| record.conserves_mean(channel))
+                .collect(),
             grid: fine,
-dealiasing: Dealiasing::Round,
+            dealiasing: Dealiasing::Round,
             substeps: 1,
         },
         errors: Errors {
@@ -88,7 +91,10 @@ dealiasing: Dealiasing::Round,
             true => (fine, Dealiasing::TwoThirds),
             false => (grid, Dealiasing::Round),
         };
-        if (rung > 0 && longer(grid) > finest) || !search.refine(numerics, rung, &dictionary)? || is_solvers {
+        if (rung > 0 && longer(grid) > finest)
+            || !search.refine(numerics, rung, &dictionary)?
+            || is_solvers
+        {
             break;
         }
     }
@@ -116,14 +122,19 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// Fits the equation on `grid`. Returns whether a finer one is called for.
-    fn refine(&mut self, (grid, dealiasing): (Grid, Dealiasing), rung: usize, dictionary: &[Summand]) -> Result<bool> {
+    fn refine(
+        &mut self,
+        (grid, dealiasing): (Grid, Dealiasing),
+        rung: usize,
+        dictionary: &[Summand],
+    ) -> Result<bool> {
         let substeps = match rung {
             0 => 1,
             _ => (self.equation.substeps * longer(grid)).div_ceil(longer(self.equation.grid)),
         };
         let equation = Equation {
             grid,
-dealiasing,
+            dealiasing,
             substeps: substeps.min(Semilinear::MAX_SUBSTEPS),
             ..self.equation.clone()
         };
@@ -140,18 +151,19 @@ dealiasing,
         let needs_time = (record.coarse != record.fine && grid.modes().any(is_hidden))
             || self.errors.noise.iter().any(|&noise| noise > 0.0);
         let affordable = (STEP_SHARE * self.work / work_a_frame) as usize;
+        let enough = VALUES / insertion.observed.len();
         let windows = match needs_time {
             true => {
                 // A fit to fewer frames would undo that on the grid before.
-                self.frames =
-                    affordable.clamp(self.frames, FRAMES[usize::from(rung > 0)].max(self.frames));
+                let wanted = if rung == 0 {
+                    affordable.min(enough)
+                } else {
+                    affordable
+                };
+                self.frames = wanted.clamp(self.frames, FRAMES[1]);
                 Window::sample(&record.training(), self.frames, LONGEST_RUN)
             }
-            false => Window::sample(
-                &record.training(),
-                (VALUES / insertion.observed.len()).max(2 * SHORT_RUN),
-                SHORT_RUN,
-            ),
+            false => Window::sample(&record.training(), enough.max(2 * SHORT_RUN), SHORT_RUN),
         };
         let fit = Fit { insertion, windows };
         let work_a_step = work_a_frame * fit.frames() as f64;
@@ -166,7 +178,8 @@ dealiasing,
         self.work -= work_a_step * taken as f64;
         if std::env::var("EQ").is_ok() {
             eprintln!(
-                "{grid} {} frames {taken} steps, left {:.1}", fit.frames(),
+                "{grid} {} frames {taken} steps, left {:.1}",
+                fit.frames(),
                 self.work / POINTS_A_SECOND
             );
         }
@@ -177,7 +190,13 @@ dealiasing,
 
     /// Adds substeps until the filter stays finite on frames from all over the record.
     fn stabilise(&mut self) -> Result<()> {
-        let (record, errors) = (self.record, Errors { forced: Vec::new(), ..self.errors.clone() });
+        let (record, errors) = (
+            self.record,
+            Errors {
+                forced: Vec::new(),
+                ..self.errors.clone()
+            },
+        );
         let frames = (STABILITY_SHARE * self.budget / self.equation.work_a_frame()) as usize;
         let windows = Window::sample(&record.training(), frames.max(FRAMES[0]), FRAMES[0]);
         let insertion = Insertion::new(record, &self.equation);
@@ -190,7 +209,8 @@ dealiasing,
                 self.equation.substeps = self.equation.substeps.max(equation.substeps);
                 break;
             }
-            self.equation.substeps = Semilinear::MAX_SUBSTEPS.min((3 * equation.substeps).div_ceil(2));
+            self.equation.substeps =
+                Semilinear::MAX_SUBSTEPS.min((3 * equation.substeps).div_ceil(2));
         }
         Ok(())
     }

@@ -45,15 +45,26 @@ impl Discovery {
     ///
     /// Each run starts from an analysis of the `record` that the equation was found in, and then goes its
     /// own way, under a random forcing with the statistics that the record shows.
-    pub fn simulate(&self, record: &Record, seconds: f64, seed: Seed) -> Result<Option<Vec<Array4<f32>>>> {
+    pub fn simulate(
+        &self,
+        record: &Record,
+        seconds: f64,
+        seed: Seed,
+    ) -> Result<Option<Vec<Array4<f32>>>> {
         Error::check_positive("the time for a simulation", seconds)?;
         let ([ny, nx], channels) = (record.fine.shape(), record.units.len());
         let forecasts = (seconds * POINTS_A_SECOND / self.equation.work_a_frame()) as usize;
         // Half of the work goes to the forcing, which takes five passes.
-        let windows = Window::sample(&record.training(), (forecasts / 10).clamp(FRAMES[0], FRAMES[1]), LONGEST_RUN);
+        let windows = Window::sample(
+            &record.training(),
+            (forecasts / 10).clamp(FRAMES[0], FRAMES[1]),
+            LONGEST_RUN,
+        );
         let longest = record.runs.iter().map(Vec::len).max().unwrap_or(0);
         let count = (forecasts / 2).min(MOST_VALUES / (channels * ny * nx));
-        let frames = (count / RUNS[0]).min(longest).clamp(SHORTEST_RUN, LONGEST_RUN);
+        let frames = (count / RUNS[0])
+            .min(longest)
+            .clamp(SHORTEST_RUN, LONGEST_RUN);
         let runs = (count / frames).clamp(2, RUNS[1]);
         let simulator = Simulator {
             insertion: Insertion::new(record, &self.equation),
@@ -74,19 +85,28 @@ impl Discovery {
         let fine = Fourier::new(record.fine);
         let run = |run: usize| {
             // Neighbours start far apart, since a training holds out its last runs.
-            let start = &starts[(run * starts.len() / runs + run * starts.len() / 2) % starts.len()];
+            let start =
+                &starts[(run * starts.len() / runs + run * starts.len() / 2) % starts.len()];
             let mut fields = Array4::zeros((frames, channels, ny, nx));
             let states = simulator.drive(&forcing, start.clone(), run as u64);
             for (frame, state) in fields.outer_iter_mut().zip(states) {
                 simulator.write(&state?, &fine, frame)?;
             }
-            let is_sound = fields.axis_iter(Axis(1)).zip(&record.units).all(|(values, unit)| {
-                let (mean, most) = (unit.mean as f32, RUNAWAY * unit.deviation as f32);
-                values.fold(true, |is_sound, value| is_sound & ((value - mean).abs() < most))
-            });
+            let is_sound = fields
+                .axis_iter(Axis(1))
+                .zip(&record.units)
+                .all(|(values, unit)| {
+                    let (mean, most) = (unit.mean as f32, RUNAWAY * unit.deviation as f32);
+                    values.fold(true, |is_sound, value| {
+                        is_sound & ((value - mean).abs() < most)
+                    })
+                });
             Ok(is_sound.then_some(fields))
         };
-        let all = (0..runs).into_par_iter().map(run).collect::<Result<Vec<_>>>()?;
+        let all = (0..runs)
+            .into_par_iter()
+            .map(run)
+            .collect::<Result<Vec<_>>>()?;
         let sound: Vec<_> = all.into_iter().flatten().collect();
         Ok((sound.len() as f64 >= LEAST_SOUND * runs as f64).then_some(sound))
     }
@@ -137,7 +157,7 @@ impl Simulator<'_> {
                 (&self.dynamics, self.errors),
                 [*frames],
                 |cycle| {
-                    if (self.spin_up..=frames.len() / 2).contains(&cycle.age)
+                    if (self.spin_up / 2..=frames.len() / 2).contains(&cycle.age)
                         && cycle.age % interval == 0
                     {
                         starts.push(cycle.analysis.clone());

@@ -73,7 +73,7 @@ impl Linear {
     pub(crate) fn order(self) -> i32 {
         match self {
             Self::Isotropic(power) => power.into(),
-Self::Axial => 4,
+            Self::Axial => 4,
             Self::Derivative(_, power) => i32::from(power) + 1,
         }
     }
@@ -108,7 +108,7 @@ impl Term {
             .collect();
         let mut terms = vec![Self::Slope];
         terms.extend([4, 8].map(|power| Self::Linear(Linear::Isotropic(power), own)));
-terms.extend((directions.len() == 2).then_some(Self::Linear(Linear::Axial, own)));
+        terms.extend((directions.len() == 2).then_some(Self::Linear(Linear::Axial, own)));
         for &along in &directions {
             terms.extend([-2, 2].map(|power| Self::Linear(Linear::Derivative(along, power), own)));
         }
@@ -157,7 +157,9 @@ terms.extend((directions.len() == 2).then_some(Self::Linear(Linear::Axial, own))
     /// The power of `|k|` in its rate, if it damps or amplifies the channel `own`.
     pub(crate) fn damping_order(self, own: usize) -> Option<i32> {
         match self {
-            Self::Linear(operator @ (Linear::Isotropic(_) | Linear::Axial), v) if v == own => Some(operator.order()),
+            Self::Linear(operator @ (Linear::Isotropic(_) | Linear::Axial), v) if v == own => {
+                Some(operator.order())
+            }
             _ => None,
         }
     }
@@ -184,7 +186,8 @@ terms.extend((directions.len() == 2).then_some(Self::Linear(Linear::Axial, own))
             let mode = grid.mode(my, mx);
             let parts = [(mode.kx, "x"), (mode.ky, "y")].into_iter();
             let parts = parts.filter(|(k, _)| *k != 0.0);
-            let parts = parts.map(|(k, axis)| format!("{}{axis}", (k * 1e3).round() / 1e3));
+            let parts =
+                parts.map(|(k, axis)| format!("{}{axis}", format!("{k:.3e}").parse().unwrap_or(k)));
             parts.collect::<Vec<_>>().join(" + ").replace("+ -", "− ")
         };
         match self {

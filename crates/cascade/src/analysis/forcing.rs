@@ -12,7 +12,7 @@ use whorls_spectral::Filter;
 
 use super::LinearAnalysis;
 use crate::embedding::Embedding;
-use crate::{BandNetworks, LearnedForecaster, Model, Networks, Result, Scales};
+use crate::{LearnedForecaster, Model, Result, Scales};
 
 /// The part of the change between frames that a forecast misses, in power, at which a mode counts as
 /// half forced. A learned forecaster misses a few percent at most of an unforced one.
@@ -29,14 +29,7 @@ pub(crate) struct ForcedScales {
 impl ForcedScales {
     pub fn new(model: &Model, backend: &Backend) -> Result<Self> {
         let sketch = |coarsening| {
-            let mut model = model.clone();
-            if let Networks::Bands(BandNetworks {
-                equation: Some(equation),
-                ..
-            }) = &mut model.config.networks
-            {
-                *equation = equation.coarsened(coarsening)?;
-            }
+            let model = model.with_equation(|equation| Ok(equation.coarsened(coarsening)?))?;
             LearnedForecaster::new(&model, backend)
         };
         let coarsening = model

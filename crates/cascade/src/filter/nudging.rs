@@ -1,21 +1,22 @@
 //! A cold start that has seen the frames after it: back and forth nudging (Auroux and Blum 2005).
 //!
 //! The filter runs over those frames, and what it has learned at their end is carried back to the
-//! first. Under quadratic dynamics time runs backward in the flow of the opposite sign,
+//! first. An equation is simply reversed. Under other quadratic dynamics, time runs backward in the flow of
+//! the opposite sign,
 //!
 //! ```text
 //! R(x) = 2 m − F(2 m − x)
 //! ```
 //!
-//! except that this one is damped too. So only differences are carried, which keeps the small scales.
+//! except that this one is damped too. So is the reversed equation on the finest scales. So only differences are carried, which keeps the small scales.
 //! A start is kept only if the filter's innovations are then smaller, so other dynamics lose nothing.
 
 use ndarray::{Array3, Axis, Ix3, stack};
-use whorls_core::{Error, Estimate, Observations, Sampling, Time};
+use whorls_core::{Error, Estimate, Forecaster, Observations, Sampling, Time};
 
 use super::Cascade;
 use crate::analysis::{ForcedScales, LinearAnalysis};
-use crate::{OnMisfit, Result};
+use crate::{LearnedForecaster, OnMisfit, Result};
 
 /// The most times that the filter goes back.
 const ROUNDS: usize = 3;
@@ -52,7 +53,6 @@ impl Cascade {
         while rounds < ROUNDS {
             let start = self.back(&best, time, &frames)?;
             let next = self.forth(Some(&start), time, &frames)?;
-
             if next.misfit > (1.0 - LEAST_GAIN) * best.misfit || next.misfit.is_nan() {
                 break;
             }
@@ -142,6 +142,12 @@ impl Cascade {
             LinearAnalysis::new(&self.model)?,
         );
         let twice_mean = self.model.embedding().level() * 2.0;
+        let reversed = self
+            .model
+            .with_equation(|equation| Ok(equation.reversed()))?;
+        let reversed =
+            (reversed.equation()).map(|_| LearnedForecaster::new(&reversed, &self.backend.alone()));
+        let mut reversed = reversed.transpose()?;
         let mut state = pass.analyses[frames.len() - 1].clone();
         for index in (0..frames.len() - 1).rev() {
             let (background, time) = (
@@ -149,13 +155,17 @@ impl Cascade {
                 time.saturating_add(index as Time),
             );
             let unforced = &state - forced.of(state.view(), background.view())?;
-            let pair =
+            let mut pair =
                 stack(Axis(0), &[unforced.view(), background.view()]).map_err(Error::other)?;
-            let mut opposite = &twice_mean - pair;
-            self.filter
-                .forecaster
-                .advance(&mut opposite, time..time.saturating_add(1))?;
-            let carried = &opposite.index_axis(Axis(0), 1) - &opposite.index_axis(Axis(0), 0);
+            let span = time..time.saturating_add(1);
+            if let Some(reversed) = &mut reversed {
+                reversed.advance(&mut pair, span)?;
+            } else {
+                pair = &twice_mean - pair;
+                self.filter.forecaster.advance(&mut pair, span)?;
+                pair = &twice_mean - pair;
+            }
+            let carried = &pair.index_axis(Axis(0), 0) - &pair.index_axis(Axis(0), 1);
             let update =
                 linear.analyse(Some(carried + &pass.analyses[index]), time, &frames[index])?;
             state = linear.analysis(&update)?;

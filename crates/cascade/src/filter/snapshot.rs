@@ -134,7 +134,8 @@ impl Cascade {
     }
 
     /// The filter that `snapshots` were taken of. It must have their model and their sampling, and
-    /// then gives what it would have given without the stop.
+    /// then gives what it would have given without the stop. A model with a diagonal gain also goes on from
+    /// the state of one that it was fine-tuned from, for the same observations.
     pub fn resume(mut self, snapshots: &[Snapshot]) -> Result<Self> {
         let Some((first, rest)) = snapshots.split_first() else {
             return Err(CascadeError::OtherState("is empty".into()));
@@ -151,7 +152,7 @@ impl Cascade {
         let refuse = |reason: &str| Err(CascadeError::OtherState(reason.into()));
         let record = &snapshot.record;
         let Sampling { members, seed, .. } = record.sampling;
-        if record.model != self.model.fingerprint()? {
+        if !self.model.continues()?.contains(&record.model) {
             return refuse("is that of another model");
         } else if (members, seed) != (self.sampling.members, self.sampling.seed) {
             return refuse(&format!(

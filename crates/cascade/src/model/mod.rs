@@ -129,6 +129,35 @@ impl Model {
         self.bands()?.equation.as_ref()
     }
 
+    /// The same model with what `change` makes of its equation, if it has one.
+    pub(crate) fn with_equation(
+        &self,
+        change: impl FnOnce(&Equation) -> Result<Equation>,
+    ) -> Result<Self> {
+        let mut model = self.clone();
+        if let Networks::Bands(BandNetworks {
+            equation: Some(equation),
+            ..
+        }) = &mut model.config.networks
+        {
+            *equation = change(equation)?;
+        }
+        Ok(model)
+    }
+
+    /// That equation as text, with distances in the units of the coordinates if there are any. Otherwise
+    /// the longer side of the domain is 2π.
+    pub fn written_equation(&self) -> Option<String> {
+        let (mut equation, grid) = (self.equation()?.clone(), self.config.grid);
+        if let Some([_, spacing]) = self.georeference.spacing() {
+            let factor = spacing.abs() * grid.nx() as f64 / grid.lengths()[1];
+            equation = equation.stretched(factor).ok()?;
+        }
+        let offsets = self.georeference.offsets();
+        (equation.origins.iter_mut().zip(offsets)).for_each(|(origin, offset)| *origin += offset);
+        Some(equation.to_string())
+    }
+
     /// Its networks, if it is a default model.
     pub(crate) fn bands(&self) -> Option<&BandNetworks> {
         match &self.config.networks {
@@ -146,7 +175,7 @@ impl Model {
     /// training has found that they do harm.
     pub fn horizon(&self) -> usize {
         /// A filter that forecasts has learned most of the small scales after so many.
-        const OF_FORECASTS: usize = 12;
+        const OF_FORECASTS: usize = 20;
         let errors = self.statistics.as_ref().and_then(Statistics::whole_errors);
         match (&self.config.networks, &self.config.interpolation) {
             (Networks::Paper(_) | Networks::Edsr(_), _) => 0,
@@ -186,7 +215,8 @@ impl Model {
             .static_fields
             .iter()
             .flat_map(|fields| fields.outer_iter().take(self.channels()));
-        forcing.flatten().any(|&value| value != 0.0)
+        let is_uniform = |equation: &Equation| equation.is_uniform(0) && equation.is_uniform(1);
+        forcing.flatten().any(|&value| value != 0.0) || !self.equation().is_none_or(is_uniform)
     }
 
     /// How a default model did on its own data.
@@ -217,6 +247,23 @@ impl Model {
             array.fold(hash, |hash, x| mix_hash(hash, x.to_bits().into()))
         });
         Ok(settings.into_iter().map(u64::from).fold(hash, mix_hash))
+    }
+
+    /// The fingerprints of the models whose saved filters it continues, its own included.
+    pub(crate) fn continues(&self) -> Result<Vec<u64>> {
+        let earlier = self.provenance.iter().flat_map(|run| &run.continues);
+        Ok(earlier.copied().chain([self.fingerprint()?]).collect())
+    }
+
+    /// Whether the state of its filter means what that of `other`'s does.
+    pub(crate) fn has_states_like(&self, other: &Self) -> bool {
+        let meaning = |model: &Self| {
+            let config = &model.config;
+            let units: Vec<_> = model.scales.iter().map(Scales::unit).collect();
+            (config.observed, config.sensing.clone(), units)
+        };
+        [self, other].iter().all(|model| model.statistics.is_none())
+            && meaning(self) == meaning(other)
     }
 
     /// How the model was trained, unless it was imported.

@@ -198,7 +198,15 @@ impl<'a> Training<'a> {
             (_, Networks::Edsr(network)) => paper::train_edsr(&mut run, network)?,
             _ => default::train(&mut run, &self)?,
         }
-        Ok(run.finish(frames[0].dimensions()))
+        let mut model = run.finish(frames[0].dimensions());
+        if let Some(start) = self.start.filter(|start| model.has_states_like(start)) {
+            let continues = start.continues()?;
+            model
+                .provenance
+                .iter_mut()
+                .for_each(|run| run.continues.clone_from(&continues));
+        }
+        Ok(model)
     }
 
     /// The model that training starts from.

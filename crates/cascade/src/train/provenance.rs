@@ -38,6 +38,9 @@ pub struct Provenance {
     /// What it found, if it had only observations. All of the above is then of the surrogate archive.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed: Option<ObservedFit>,
+    /// The fingerprints of the models that it was fine-tuned from, and whose saved filters it continues.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) continues: Vec<u64>,
     /// The training of the model that this one was fine-tuned from.
     #[serde(default)]
     pub earlier: Option<Box<Provenance>>,

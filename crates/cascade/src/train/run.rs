@@ -78,6 +78,7 @@ impl<'a> Run<'a> {
             stages: self.stages,
             held_out: self.held_out,
             observed: None,
+            continues: Vec::new(),
             earlier: self.model.provenance.take().map(Box::new),
         });
         self.model

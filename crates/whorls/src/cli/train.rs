@@ -223,6 +223,12 @@ fn completed<'a>(
 
 /// Says what training chose for a default model, and how well that does.
 fn describe(model: &Model, context: &Context) {
+    if let Some(equation) = model.written_equation() {
+        say!(context, "the equation, with time in frames, is");
+        equation
+            .lines()
+            .for_each(|line| say!(context, "    {line}"));
+    }
     if let Some(fit) = model.provenance().and_then(|run| run.observed.as_ref()) {
         return train_observed::describe(model, fit, context);
     }
@@ -232,8 +238,8 @@ fn describe(model: &Model, context: &Context) {
     };
     let forecaster = match (&networks.forecaster, &networks.closure) {
         _ if model.needs_own_forecaster() => "your own",
-        (_, None) if networks.equation.is_some() => "an equation",
-        (_, Some(_)) if networks.equation.is_some() => "an equation with a convolutional closure",
+        (_, None) if networks.equation.is_some() => "that equation",
+        (_, Some(_)) if networks.equation.is_some() => "that equation with a convolutional closure",
         (Some(_), None) => "quadratic",
         (Some(_), Some(_)) => "quadratic with a convolutional closure",
         (None, Some(_)) => "convolutional",

@@ -125,6 +125,13 @@ impl Info {
                     Some(_) => "learned",
                 },
             );
+            for line in model
+                .written_equation()
+                .iter()
+                .flat_map(|text| text.lines())
+            {
+                self.add("equation", line);
+            }
             self.add(
                 "corrector",
                 if model.has_corrector() {

@@ -50,7 +50,7 @@ pub(super) fn surrogate(
         .into_iter()
         .map(member);
     Ok(Surrogate {
-equation: None,
+        equation: None,
         kind: SurrogateKind::Filtered,
         archive: Archive::new(record, members.collect::<Result<Vec<_>>>()?),
         noise,

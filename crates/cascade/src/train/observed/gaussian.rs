@@ -85,7 +85,7 @@ pub(super) fn surrogate(record: &Record, recipe: &Recipe) -> Result<Surrogate> {
     let sample = add(sampler.mean(record, &prior)?, &errors);
     let trajectories = sampler.stretches.iter().map(|own| own.trajectory);
     Ok(Surrogate {
-equation: None,
+        equation: None,
         kind: SurrogateKind::Gaussian { rounds },
         archive: Archive::new(record, trajectories.zip(sample)),
         noise,

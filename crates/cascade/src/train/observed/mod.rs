@@ -65,7 +65,7 @@ impl Training<'_> {
         let record = &record.with_noise(|channel| self.recipe.sensing.noise_of(channel));
         self.observe_like(record);
         self.is_linear = surrogate.is_linear;
-self.equation = surrogate.equation;
+        self.equation = surrogate.equation;
         self.recipe.budget = self.recipe.budget.share(surrogate.share);
         let forecaster = self.forecaster.take();
         let training = Training {
@@ -91,7 +91,9 @@ self.equation = surrogate.equation;
 
     /// The surrogate that `record` bears out.
     fn surrogate(&self, record: &Record, backend: &Backend) -> Result<Surrogate> {
-        if self.forecaster.is_none() && let Some(simulated) = simulated::surrogate(record, &self.recipe)? {
+        if self.forecaster.is_none()
+            && let Some(simulated) = simulated::surrogate(record, &self.recipe)?
+        {
             return Ok(simulated);
         }
         match self.start {

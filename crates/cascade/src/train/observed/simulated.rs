@@ -17,19 +17,25 @@ const WORTHWHILE: f64 = 0.7;
 pub(super) fn surrogate(record: &Record, recipe: &Recipe) -> Result<Option<Surrogate>> {
     let suits = record.domain().is_torus() && record.channels() <= Equation::MAX_CHANNELS;
     let gridded = (suits && recipe.seeks_equation).then(|| record.gridded());
-    let Some(Gridded { operator, trajectories }) = gridded.flatten() else {
+    let Some(Gridded {
+        operator,
+        trajectories,
+    }) = gridded.flatten()
+    else {
         return Ok(None);
     };
     let runs: Vec<_> = trajectories.iter().map(|run| run.view()).collect();
     // A record that is refused here, as one with a constant channel is, may still suit the others.
-    let Ok(mut frames) = whorls_equation::Record::new(&runs, operator, record.domain().grid()?) else {
+    let Ok(mut frames) = whorls_equation::Record::new(&runs, operator, record.domain().grid()?)
+    else {
         return Ok(None);
     };
     if !record.lacks_errors() {
         frames = frames.with_noise(&record.known_noise())?;
     }
     let budget = seconds(recipe.budget);
-    let [discovery, simulation] = [DISCOVERY, SIMULATION].map(|[share, most]| most.min(share * budget));
+    let [discovery, simulation] =
+        [DISCOVERY, SIMULATION].map(|[share, most]| most.min(share * budget));
     let found = discover(&frames, discovery)?;
     let evidence = found.evidence(&frames)?;
     let is_borne_out = match runs[0].shape()[2..] == record.domain().shape() {

@@ -1,0 +1,4 @@
+//! Tests of the terms against their definitions, and of discovery against known flows.
+
+mod discovery;
+mod dynamics;
