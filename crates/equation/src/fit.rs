@@ -13,17 +13,19 @@ use crate::term::Factor;
 use crate::{Equation, Linear, Result, Summand, Term};
 
 /// The price of a term, in deviance: well beyond chance, and a small part of the variance besides, since
-/// among many values any flaw of the model is significant.
+/// among many values any flaw of the model is significant. A damping is cheaper than the other terms, for
+/// it acts mostly on scales that are not observed.
 const PRICE: f64 = 30.0;
-const PRICE_OF_A_VALUE: f64 = 1e-3;
+const PRICE_OF_A_VALUE: f64 = 0.02;
+const PRICE_OF_DAMPING_A_VALUE: f64 = 1e-3;
+/// A step that gains less than this for each value is the last.
+const CONVERGED: f64 = 3e-3;
 /// The rate, per frame, by which a term is changed on its fastest mode to find its effect.
 const PROBE: f64 = 0.01;
 /// About the largest value of a field, in deviations.
 const PEAK: f64 = 4.0;
-/// The damping of a step (Marquardt 1963), which keeps like terms from cancelling.
-const DAMPING: f64 = 1e-6;
-/// The parts of a step that are tried in turn.
-const STEP_LENGTHS: [f64; 4] = [1.0, 0.5, 0.2, 0.05];
+/// The dampings of a step that are tried in turn (Marquardt 1963). The least keeps like terms from cancelling.
+const DAMPINGS: [f64; 5] = [1e-7, 1e-5, 1e-3, 0.1, 3.0];
 /// The modes that are tried for a steady forcing in one step, and the steadiness that they must have.
 const STEADY_MODES: usize = 3;
 const LEAST_STEADINESS: f64 = 8.0;
@@ -52,12 +54,17 @@ pub(crate) struct Fit<'a> {
 }
 
 impl Trial {
-    fn price(&self) -> f64 {
-        PRICE + PRICE_OF_A_VALUE * self.likelihood.values()
+    fn price(&self, summand: &Summand) -> f64 {
+        let each = match summand.term.damping_order(summand.channel) {
+            Some(_) => PRICE_OF_DAMPING_A_VALUE,
+            None => PRICE_OF_A_VALUE,
+        };
+        PRICE + each * self.likelihood.values()
     }
 
     pub fn cost(&self) -> f64 {
-        self.likelihood.deviance() + self.price() * self.equation.summands.len() as f64
+        let prices = self.equation.summands.iter().map(|summand| self.price(summand));
+        self.likelihood.deviance() + prices.sum::<f64>()
     }
 }
 
@@ -132,7 +139,7 @@ impl Fit<'_> {
             let Some(next) = self.step(&trial, offered)? else {
                 return Ok((trial, taken));
             };
-            let is_done = trial.cost() - next.cost() < trial.price() && !has_moved;
+            let is_done = trial.cost() - next.cost() < PRICE + CONVERGED * trial.likelihood.values() && !has_moved;
             if std::env::var("EQ").is_ok() {
                 eprintln!(
                     "  {} sub {} forced {} cost {:.4} noise {:.2e}: {}",
@@ -236,18 +243,16 @@ impl Fit<'_> {
             return Ok(None);
         }
         let jacobian = DMatrix::from_columns(&columns).cast::<f64>();
-        let mut normal = jacobian.tr_mul(&jacobian);
-        normal.set_diagonal(&(normal.diagonal() * (1.0 + DAMPING)).add_scalar(f64::EPSILON));
-        let right = &normal * &theta - jacobian.tr_mul(&residual.cast::<f64>());
-        let regression = Regression {
-            normal,
-            right,
-            price: trial.price(),
-        };
-        let target = regression.sparsest(&theta, |theta| is_well_posed(&with(theta)));
-
-        for length in STEP_LENGTHS {
-            let next = self.after(trial, with(&theta.lerp(&target, length)))?;
+        let (curvature, gradient) = (jacobian.tr_mul(&jacobian), jacobian.tr_mul(&residual.cast::<f64>()));
+        for damping in DAMPINGS {
+            let mut normal = curvature.clone();
+            normal.set_diagonal(&(curvature.diagonal() * (1.0 + damping)).add_scalar(f64::EPSILON));
+            let regression = Regression { right: &normal * &theta - &gradient, normal, prices: candidates.iter().map(|summand| trial.price(summand)).collect() };
+            let target = regression.sparsest(&theta, |theta| is_well_posed(&with(theta)));
+            if target == theta {
+                break;
+            }
+            let next = self.after(trial, with(&target))?;
             if next.as_ref().is_some_and(|next| next.cost() < trial.cost()) {
                 return Ok(next);
             }

@@ -16,10 +16,10 @@ const STEPS: [usize; 2] = [16, 6];
 const STEP_SHARE: f64 = 0.06;
 /// The part of the budget that goes to testing its stability.
 const STABILITY_SHARE: f64 = 0.03;
-/// The frames of a filter with hidden scales, at least and at most, and the longest run among them. Those
-/// scales take dozens of frames to fall into step.
+/// The frames of a filter with hidden scales, at least and at most, and the longest run among them on
+/// the first grids. The finest scales take dozens of frames to fall into step, but short runs are more varied.
 const FRAMES: [usize; 2] = [48, 480];
-const LONGEST_RUN: usize = 200;
+const RUN: [usize; 3] = [16, 40, 200];
 /// The modes, over all frames, that are enough for a first fit or for one without hidden scales.
 const VALUES: usize = 30_000;
 /// The length of a run without hidden scales.
@@ -61,7 +61,8 @@ pub fn discover(record: &Record, seconds: f64) -> Result<Discovery> {
     let is_line = longer(fine) == fine.points();
     let (coarsest, finest) = match is_line {
         true => (256, 4 * longer(fine)),
-        false => (64, 3 * longer(fine) / 2),
+        false if record.coarse == fine => (64, 3 * longer(fine) / 2),
+        false => (64, 4 * longer(fine) / 3),
     };
     let mut search = Search {
         equation: Equation {
@@ -80,7 +81,6 @@ pub fn discover(record: &Record, seconds: f64) -> Result<Discovery> {
         },
         budget: seconds * POINTS_A_SECOND,
         work: seconds * POINTS_A_SECOND,
-        frames: FRAMES[0],
         record,
     };
     for (rung, grid) in ladder(fine, coarsest.min(2 * longer(record.coarse))).enumerate() {
@@ -116,8 +116,6 @@ struct Search<'a> {
     errors: Errors,
     budget: f64,
     work: f64,
-    /// The frames that it was fitted to, if it has hidden scales.
-    frames: usize,
 }
 
 impl Search<'_> {
@@ -152,27 +150,21 @@ impl Search<'_> {
             || self.errors.noise.iter().any(|&noise| noise > 0.0);
         let affordable = (STEP_SHARE * self.work / work_a_frame) as usize;
         let enough = VALUES / insertion.observed.len();
-        let windows = match needs_time {
-            true => {
-                // A fit to fewer frames would undo that on the grid before.
-                let wanted = if rung == 0 {
-                    affordable.min(enough)
-                } else {
-                    affordable
-                };
-                self.frames = wanted.clamp(self.frames, FRAMES[1]);
-                Window::sample(&record.training(), self.frames, LONGEST_RUN)
-            }
-            false => Window::sample(&record.training(), enough.max(2 * SHORT_RUN), SHORT_RUN),
-        };
-        let fit = Fit { insertion, windows };
-        let work_a_step = work_a_frame * fit.frames() as f64;
-        let Some(trial) = self.first_trial(&fit, equation)? else {
-            return Ok(false);
+        let (frames, length) = match needs_time {
+            true if rung == 0 => (affordable.min(enough).clamp(FRAMES[0], FRAMES[1]), RUN[0]),
+            true => (affordable.clamp(rung.min(2) * FRAMES[0], FRAMES[1]), RUN[rung.min(2)]),
+            false => (enough.max(2 * SHORT_RUN), SHORT_RUN),
         };
         let steps = match rung {
             0 => STEPS[0],
-            _ => STEPS[1].min((self.work / work_a_step / 2.0) as usize),
+            _ => STEPS[1].min((self.work / (2.0 * work_a_frame * frames as f64)) as usize),
+        };
+        // Without a step, a few frames show what scales the equation makes.
+        let frames = if steps == 0 { frames.min(FRAMES[0]) } else { frames };
+        let fit = Fit { insertion, windows: Window::sample(&record.training(), frames, length) };
+        let work_a_step = work_a_frame * fit.frames() as f64;
+        let Some(trial) = self.first_trial(&fit, equation)? else {
+            return Ok(false);
         };
         let (trial, taken) = fit.improve(trial, &offered, steps)?;
         self.work -= work_a_step * taken as f64;

@@ -2,13 +2,13 @@
 
 use nalgebra::{DMatrix, DVector};
 
-/// The cost `θᵀ A θ − 2 bᵀ θ + price · |{θⱼ ≠ 0}|`.
+/// The cost `θᵀ A θ − 2 bᵀ θ + Σ priceⱼ`, with the sum over `θⱼ ≠ 0`.
 pub(crate) struct Regression {
     /// `A`.
     pub normal: DMatrix<f64>,
     /// `b`.
     pub right: DVector<f64>,
-    pub price: f64,
+    pub prices: Vec<f64>,
 }
 
 /// The best coefficients for some of the terms.
@@ -46,7 +46,7 @@ impl Regression {
             DVector::zeros(self.right.len()),
         );
         (terms.iter().zip(&solution)).for_each(|(&term, &value)| theta[term] = value);
-        let cost = self.price * terms.len() as f64 - right.dot(&solution);
+        let cost = terms.iter().map(|&term| self.prices[term]).sum::<f64>() - right.dot(&solution);
         Some(Subset { terms, theta, cost })
     }
 
@@ -76,7 +76,7 @@ impl Regression {
             // The margin keeps rounding from going round in circles.
             let to_beat = best
                 .as_ref()
-                .map_or(f64::INFINITY, |best| best.cost - 1e-3 * self.price);
+                .map_or(f64::INFINITY, |best| best.cost - 1e-3 * self.prices[0]);
             match next.filter(|next| next.cost < to_beat) {
                 Some(next) => terms.clone_from(&best.insert(next).terms),
                 None => return best,

@@ -8,7 +8,7 @@ use crate::train::recipe::seconds;
 use crate::{Recipe, Result, SurrogateKind};
 
 /// The part of the budget, and the most seconds, for finding the equation and for simulating it.
-const DISCOVERY: [f64; 2] = [0.2, 60.0];
+const DISCOVERY: [f64; 2] = [0.2, 90.0];
 const SIMULATION: [f64; 2] = [0.1, 30.0];
 /// Where no finer scales are asked for, an equation must have less than this of persistence's error.
 const WORTHWHILE: f64 = 0.7;
