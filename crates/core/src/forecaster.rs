@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndarray::{Array2, Array4, ArrayView2, Axis};
+use ndarray::{Array2, Array3, Array4, ArrayView2, ArrayView3, Axis};
 use rayon::prelude::*;
 
 use crate::{Error, Result};
@@ -37,6 +37,19 @@ pub trait Forecaster {
         }
         Ok(())
     }
+}
+
+/// A forecaster with an adjoint, which 4D-Var needs.
+pub trait Differentiable: Forecaster {
+    /// `F′(x)ᵀ g`, for the forecast of `state` over the frame that begins at `time`. It turns a
+    /// `gradient` with respect to the forecast into one with respect to the state. All are
+    /// `[channel, y, x]`.
+    fn adjoint(
+        &mut self,
+        state: ArrayView3<f32>,
+        time: Time,
+        gradient: ArrayView3<f32>,
+    ) -> Result<Array3<f32>>;
 }
 
 /// The forecast that nothing changes.

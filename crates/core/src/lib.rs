@@ -40,12 +40,13 @@ pub use domain::{Axis, Domain};
 pub use error::{Error, Result};
 pub use estimate::{Estimate, Sampling};
 pub use filter::{Assimilator, Filter, Instrumented};
-pub use forecaster::{Forecaster, Persistence, States, Time};
+pub use forecaster::{Differentiable, Forecaster, Persistence, States, Time};
 pub use gaps::{Gaps, Masks};
 pub use misfit::{Cause, Misfit};
 pub use observations::{Errors, Instrument, Observations, ObservingSystem, is_observed};
 pub use operators::{
-    AtSea, Cells, Footprints, Lift, ObservationOperator, Operator, Points, Truncation,
+    AtSea, Cells, Footprints, Lift, Nonlinearity, ObservationOperator, Operator, Points, Pointwise,
+    Truncation,
 };
 pub use saved::SavedObservations;
 pub use sensor::{Sensing, Sensor};

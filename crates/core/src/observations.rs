@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use ndarray::{Array2, ArrayView2, ArrayView3, ArrayViewMut3, Axis, Zip};
 use whorls_spectral::Stream;
 
-use crate::{Domain, Error, Footprints, ObservationOperator, Result};
+use crate::{Domain, Error, Footprints, Nonlinearity, ObservationOperator, Pointwise, Result};
 
 /// The standard deviations of independent Gaussian errors, `√R`.
 #[derive(Debug, Clone, PartialEq)]
@@ -79,6 +79,20 @@ impl Instrument {
         Self { errors, ..self }
     }
 
+    /// The instrument that measures `g(H x)`. Its errors are those of the function's values.
+    #[must_use]
+    pub fn through(self, nonlinearity: Nonlinearity) -> Self {
+        let operator = Pointwise {
+            operator: Shared(self.clone()),
+            nonlinearity,
+        };
+        Self {
+            operator: Arc::new(Mutex::new(operator)),
+            footprints: None,
+            ..self
+        }
+    }
+
     /// The observations in which it has measured `values`.
     pub fn reading(&self, values: Array2<f32>) -> Observations {
         Observations {
@@ -89,23 +103,43 @@ impl Instrument {
 
     /// `H x`, for a `state` `[channel, y, x]`.
     pub fn predict(&self, state: ArrayView3<f32>) -> Result<Array2<f32>> {
+        self.on_stacked(state, |field| self.operator().apply(field))
+    }
+
+    /// Adds `Hᵀ y` to `state`. The `values` must be finite.
+    pub fn add_adjoint(&self, values: ArrayView2<f32>, state: ArrayViewMut3<f32>) -> Result<()> {
+        let stacked = self.operator().adjoint(values)?;
+        self.add_stacked(stacked, state)
+    }
+
+    /// Adds `H′(x)ᵀ y` to `gradient`, for the operator linearised about `state`.
+    pub fn add_adjoint_at(
+        &self,
+        state: ArrayView3<f32>,
+        values: ArrayView2<f32>,
+        gradient: ArrayViewMut3<f32>,
+    ) -> Result<()> {
+        let stacked = self.on_stacked(state, |field| self.operator().adjoint_at(field, values))?;
+        self.add_stacked(stacked, gradient)
+    }
+
+    /// `map` of its channels of `state`, each below the one before.
+    fn on_stacked(
+        &self,
+        state: ArrayView3<f32>,
+        map: impl FnOnce(ArrayView2<f32>) -> Result<Array2<f32>>,
+    ) -> Result<Array2<f32>> {
         self.check_channels(state.len_of(Axis(0)))?;
         let own = state.slice_axis(Axis(0), self.channels.clone().into());
         let (channels, ny, nx) = own.dim();
         let stacked = own.to_shape((channels * ny, nx)).map_err(Error::other)?;
-        self.operator().apply(stacked.view())
+        map(stacked.view())
     }
 
-    /// Adds `Hᵀ y` to `state`. The `values` must be finite.
-    pub fn add_adjoint(
-        &self,
-        values: ArrayView2<f32>,
-        mut state: ArrayViewMut3<f32>,
-    ) -> Result<()> {
+    fn add_stacked(&self, stacked: Array2<f32>, mut state: ArrayViewMut3<f32>) -> Result<()> {
         self.check_channels(state.len_of(Axis(0)))?;
         let mut own = state.slice_axis_mut(Axis(0), self.channels.clone().into());
         let (channels, ny, nx) = own.dim();
-        let stacked = self.operator().adjoint(values)?;
         Error::check_shape("the adjoint", stacked.shape(), &[channels * ny, nx])?;
         own += &stacked.to_shape(own.dim()).map_err(Error::other)?;
         Ok(())
@@ -139,6 +173,27 @@ impl Instrument {
             self.channels.end,
             least..=channels,
         )
+    }
+}
+
+/// The operator of an instrument, as the inner part of another.
+struct Shared(Instrument);
+
+impl ObservationOperator for Shared {
+    fn apply(&mut self, field: ArrayView2<f32>) -> Result<Array2<f32>> {
+        self.0.operator().apply(field)
+    }
+
+    fn adjoint_at(
+        &mut self,
+        field: ArrayView2<f32>,
+        observation: ArrayView2<f32>,
+    ) -> Result<Array2<f32>> {
+        self.0.operator().adjoint_at(field, observation)
+    }
+
+    fn places(&self) -> Option<Array2<[f64; 2]>> {
+        self.0.places()
     }
 }
 
@@ -183,8 +238,18 @@ impl Observations {
         Ok(repeated)
     }
 
-    /// Refuses infinite values, and an instrument that does not fit them or the `channels`.
-    pub(crate) fn check(&self, channels: usize, frame: u64) -> Result<()> {
+    /// The same observations with errors of at least `least`.
+    #[must_use]
+    pub fn with_least_error(mut self, least: f32) -> Self {
+        match &mut self.instrument.errors {
+            Errors::Equal(error) => *error = error.max(least),
+            Errors::Each(errors) => errors.mapv_inplace(|error| error.max(least)),
+        }
+        self
+    }
+
+    /// Refuses infinite values in this `frame`, and an instrument that does not fit them or the `channels`.
+    pub fn check(&self, channels: usize, frame: u64) -> Result<()> {
         self.instrument.check_channels(channels)?;
         if self.values.iter().any(|value| value.is_infinite()) {
             return Err(Error::NotFinite { frame });

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use whorls_spectral::{Grid, Stream};
 
 use crate::missing::mean_present;
-use crate::{AtSea, Domain, Error, Gaps, ObservationOperator, Operator, Result};
+use crate::{AtSea, Domain, Error, Gaps, Nonlinearity, ObservationOperator, Operator, Result};
 
 /// How observations are made: `y = H x + noise`, with NaN in the gaps.
 ///
@@ -84,6 +84,7 @@ pub struct Sensor {
     channels: usize,
     grids: [Grid; 2],
     operator: Box<dyn ObservationOperator + Send + Sync>,
+    nonlinearity: Option<Nonlinearity>,
 }
 
 impl Sensor {
@@ -101,7 +102,17 @@ impl Sensor {
             channels,
             grids,
             operator: sensing.operator.on(fine, observed)?,
+            nonlinearity: None,
         })
+    }
+
+    /// The sensor of `g(H x) + noise`, if there is a `g`.
+    #[must_use]
+    pub fn through(self, nonlinearity: Option<Nonlinearity>) -> Self {
+        Self {
+            nonlinearity,
+            ..self
+        }
     }
 
     /// The `[y, x]` of what [`Self::observe`] returns: the observed grid, except that
@@ -123,7 +134,10 @@ impl Sensor {
         Error::check_channels(frame.dim().0, self.channels)?;
         let mut observation = self.errors(time, stream);
         for (mut out, field) in observation.outer_iter_mut().zip(frame.outer_iter()) {
-            let exact = self.at_sea(field)?;
+            let mut exact = self.at_sea(field)?;
+            if let Some(nonlinearity) = self.nonlinearity {
+                exact.mapv_inplace(|x| nonlinearity.apply(x));
+            }
             out += &self.repeat(exact);
         }
         Ok(observation)

@@ -5,6 +5,7 @@ mod footprints;
 mod grid;
 mod lift;
 mod points;
+mod pointwise;
 mod sea;
 
 use ndarray::{Array2, ArrayView2};
@@ -14,6 +15,7 @@ pub use self::footprints::Footprints;
 pub use self::grid::{Operator, Truncation};
 pub use self::lift::Lift;
 pub use self::points::Points;
+pub use self::pointwise::{Nonlinearity, Pointwise};
 pub use self::sea::AtSea;
 use crate::{Error, Result};
 
@@ -26,6 +28,16 @@ pub trait ObservationOperator {
     /// learned filter need it, and the ensemble filters do not.
     fn adjoint(&mut self, _observation: ArrayView2<f32>) -> Result<Array2<f32>> {
         Err(Error::Unimplemented("ObservationOperator::adjoint"))
+    }
+
+    /// `H′(x)ᵀ y`: the adjoint of the operator linearised about `field`, which 4D-Var needs. Only a
+    /// nonlinear operator has to implement it.
+    fn adjoint_at(
+        &mut self,
+        _field: ArrayView2<f32>,
+        observation: ArrayView2<f32>,
+    ) -> Result<Array2<f32>> {
+        self.adjoint(observation)
     }
 
     /// The `[y, x]` place of each value, in grid points, if values have places. Localisation needs
@@ -44,6 +56,14 @@ macro_rules! forward {
 
             fn adjoint(&mut self, observation: ArrayView2<f32>) -> Result<Array2<f32>> {
                 (**self).adjoint(observation)
+            }
+
+            fn adjoint_at(
+                &mut self,
+                field: ArrayView2<f32>,
+                observation: ArrayView2<f32>,
+            ) -> Result<Array2<f32>> {
+                (**self).adjoint_at(field, observation)
             }
 
             fn places(&self) -> Option<Array2<[f64; 2]>> {

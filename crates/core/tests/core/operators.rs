@@ -2,8 +2,8 @@
 
 use ndarray::{Array2, Array3, s};
 use whorls_core::{
-    AtSea, Cells, Domain, Instrument, Lift, ObservationOperator, Operator, Points, Result,
-    Truncation,
+    AtSea, Cells, Domain, Instrument, Lift, Nonlinearity, ObservationOperator, Operator, Points,
+    Result, Truncation,
 };
 use whorls_spectral::Complex;
 
@@ -255,5 +255,44 @@ fn bad_places_and_shapes_are_refused() -> Result<()> {
             lift.apply_channels(noise((2, 8, 12), 1).view(), Array3::zeros(shape).view_mut());
         assert_refused(refusal, cause);
     }
+    Ok(())
+}
+
+#[test]
+fn a_nonlinear_instrument_has_the_adjoint_of_its_derivative() -> Result<()> {
+    let linear = Instrument::new(Operator::Block.on(fine(), COARSE)?, 0.1).on_channel(1);
+    let (x, dx, y) = (
+        noise((2, 24, 48), 1) * 4.0,
+        noise((2, 24, 48), 2),
+        noise(COARSE, 3),
+    );
+    for nonlinearity in [Nonlinearity::Arctan, Nonlinearity::Square] {
+        let instrument = linear.clone().through(nonlinearity);
+        let expected = linear.predict(x.view())?.mapv(|x| nonlinearity.apply(x));
+        assert_close(&instrument.predict(x.view())?, &expected);
+        assert_eq!(instrument.places(), linear.places());
+
+        let along = |step: f32| instrument.predict((&x + &dx * step).view());
+        let derivative = ((along(0.02)? - along(-0.02)?) * &y).sum() / 0.04;
+        let mut gradient = Array3::zeros(x.dim());
+        instrument.add_adjoint_at(x.view(), y.view(), gradient.view_mut())?;
+        // Central differences err by the square of the step, and by rounding over the step.
+        assert!(((&gradient * &dx).sum() - derivative).abs() < 1e-3);
+        assert_refused(
+            instrument.add_adjoint(y.view(), gradient.view_mut()),
+            "adjoint",
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn an_inverse_has_its_errors_over_the_slope_and_leaves_out_saturated_values() -> Result<()> {
+    let gauges = Instrument::new(Points::new(&fine().into(), &[[0.0; 2]; 3])?, 0.01);
+    let observed = gauges.reading(ndarray::array![[2.0f32.atan(), -1.56, f32::NAN]]);
+    let linear = Nonlinearity::Arctan.invert(observed.clone())?;
+    assert_close(&linear.values, &ndarray::array![[2.0, f32::NAN, f32::NAN]]);
+    assert!((linear.instrument.errors.at((0, 0)) - 0.05).abs() < 1e-6);
+    assert_refused(Nonlinearity::Square.invert(observed), "invertible");
     Ok(())
 }
