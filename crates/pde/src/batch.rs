@@ -3,7 +3,9 @@ use std::fmt;
 use ndarray::{Array3, Array4, ArrayView3, ArrayView4, Axis};
 use whorls_spectral::{Complex, Device, Real};
 
-use crate::{Discretisation, PdeError, Result, System, engine::Engine, error::require};
+use crate::{
+    Discretisation, PdeError, Result, System, engine::Engine, error::require, forcing::Process,
+};
 
 /// Several fields that advance together without random forcing, and stay on their device between calls.
 ///
@@ -31,10 +33,16 @@ impl<T: Real> Batch<T> {
         fields: ArrayView4<T>,
         device: Device,
     ) -> Result<Self> {
-        Self::of(&*flow.into(), fields, device)
+        Self::of(&*flow.into(), fields, &[], device)
     }
 
-    pub(crate) fn of(system: &dyn System, fields: ArrayView4<T>, device: Device) -> Result<Self> {
+    /// `forced` lists the modes of the processes that will force it.
+    pub(crate) fn of(
+        system: &dyn System,
+        fields: ArrayView4<T>,
+        forced: &[usize],
+        device: Device,
+    ) -> Result<Self> {
         let discretisation = Discretisation::of(system)?;
         let (count, channels, ny, nx) = fields.dim();
         discretisation.require_channels(channels)?;
@@ -46,7 +54,7 @@ impl<T: Real> Batch<T> {
         )?;
         discretisation.frame_grid.check_shape((ny, nx))?;
         let states = vec![Complex::default(); count * discretisation.band().state_len()];
-        let mut engine = Engine::new(system, &discretisation, states, &[], 0, device)?;
+        let mut engine = Engine::new(system, &discretisation, states, forced, 0, device)?;
         engine.restart(fields)?;
         Ok(Self {
             discretisation,
@@ -77,7 +85,12 @@ impl<T: Real> Batch<T> {
 
     /// Takes `steps` steps of `dt`. After an error the fields no longer share a time.
     pub fn advance(&mut self, steps: usize) -> Result<()> {
-        self.engine.advance(steps, &mut [])
+        self.advance_forced(steps, &mut [])
+    }
+
+    /// The same under `forcing`, which is empty or holds a process for each field.
+    pub(crate) fn advance_forced(&mut self, steps: usize, forcing: &mut [Process]) -> Result<()> {
+        self.engine.advance(steps, forcing)
     }
 
     /// The present `[field, y, x]` frames of a flow of one variable.

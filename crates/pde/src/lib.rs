@@ -57,7 +57,7 @@ pub use forcing::{Forcing, Ring};
 pub use kraichnan::Kraichnan;
 pub use qg::{Qg, QgCase};
 pub use rk4::{Rk4, Scheme, Unstable};
-pub use simulate::{Run, simulate, simulate_array, simulate_channels, simulate_part};
+pub use simulate::{Run, free_run, simulate, simulate_array, simulate_channels, simulate_part};
 pub use solver::Solver;
 pub use sqg::Sqg;
 pub use stochastic::Stochastic;

@@ -2,11 +2,12 @@ use std::{ops::Range, sync::Mutex};
 
 use ndarray::{Array4, ArrayView2, ArrayView3, Axis, s};
 use rayon::prelude::*;
+use whorls_core::Sampling;
 use whorls_spectral::{Complex, Device, Draw, Real, Seed};
 
 use crate::{
     Discretisation, PdeError, Precision, Result, Ring, System, band::rounded, engine::Engine,
-    forcing::Process,
+    error::require, forcing::Process,
 };
 
 /// The size of the start of a randomly forced flow, which is drawn like the forcing, relative to it.
@@ -94,6 +95,55 @@ pub fn simulate_channels<E: From<PdeError> + Send>(
 /// The frames of [`simulate`] as one `[trajectory, time, y, x]` array.
 pub fn simulate_array(flow: impl Into<Box<dyn System>>, run: Run) -> Result<Array4<f32>> {
     collect_frames(flow.into(), run)
+}
+
+/// A sample of the climate of `flow`: `count` states, `[sample, channel, y, x]`, evenly spread over
+/// a run that follows the spin-up and is as long.
+///
+/// Its start and its forcing are not those of any trajectory that is simulated from the same `seed`.
+pub fn free_run(
+    flow: impl Into<Box<dyn System>>,
+    count: usize,
+    seed: Seed,
+    device: Device,
+) -> Result<Array4<f32>> {
+    sample_climate(flow.into(), count, seed, device)
+}
+
+fn sample_climate(
+    flow: Box<dyn System>,
+    count: usize,
+    seed: Seed,
+    device: Device,
+) -> Result<Array4<f32>> {
+    /// An index that no run reaches.
+    const TRAJECTORY: usize = 1 << 31;
+    let is_allowed = (1..=Sampling::MAX_MEMBERS).contains(&count);
+    require(
+        "the size of a sample",
+        count as f64,
+        is_allowed,
+        "from 1 to 1,024",
+    )?;
+    let discretisation = Discretisation::of(&*flow)?;
+    let spin_up = discretisation.spin_up_steps / discretisation.steps_per_frame;
+    let interval = spin_up.div_ceil(count).max(1);
+    let run = Run {
+        trajectories: TRAJECTORY + 1,
+        frames: count * interval,
+        seed,
+        device,
+    };
+    let [ny, nx] = discretisation.frame_grid.shape();
+    let sample = Mutex::new(Array4::zeros((count, discretisation.channels, ny, nx)));
+    simulate_channels(flow, run, TRAJECTORY..TRAJECTORY + 1, |_, frame, fields| {
+        if (frame + 1).is_multiple_of(interval) {
+            let mut sample = sample.lock().expect("copying a frame does not panic");
+            (sample.index_axis_mut(Axis(0), frame / interval)).assign(&fields);
+        }
+        Ok::<_, PdeError>(())
+    })?;
+    Ok(sample.into_inner().expect("copying a frame does not panic"))
 }
 
 /// Not generic, so that the solver is compiled with this crate's optimisation and not the caller's.

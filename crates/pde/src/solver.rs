@@ -2,15 +2,16 @@ use std::{
     collections::hash_map::{Entry, HashMap},
     fmt,
     ops::Range,
+    sync::Arc,
 };
 
 use ndarray::{Array2, Array4, ArrayView2, ArrayView4, Axis};
-use whorls_core::{Error, Forecaster, States, Time};
+use whorls_core::{Error, Forecaster, Sampling, States, Time};
 use whorls_spectral::{Device, Grid, Real};
 
-use crate::{Batch, Discretisation, Result, System};
+use crate::{Batch, Discretisation, Result, Ring, System, forcing::Process};
 
-/// Forecasts with the true equation, less its random forcing. As a [`Forecaster`] it advances all
+/// Forecasts with the true equation, less its random forcing unless it is [`forced`](Self::forced). As a [`Forecaster`] it advances all
 /// members in one [`Batch`], with all their channels. Its own methods are for flows of one variable.
 ///
 /// Fields go in and come out as [`simulate`](crate::simulate) writes them. If a flow's frames are
@@ -22,6 +23,24 @@ pub struct Solver<T = f32> {
     device: Device,
     /// By their number of fields.
     batches: HashMap<usize, Batch<T>>,
+    forcing: Option<Arc<MemberForcing>>,
+}
+
+/// The random forcing of an ensemble.
+struct MemberForcing {
+    ring: Ring,
+    sampling: Sampling,
+    first_member: usize,
+}
+
+impl MemberForcing {
+    /// That of so many `members`, in the frame that begins at `time`.
+    fn processes(&self, members: usize, time: Time) -> Vec<Process<'_>> {
+        // The streams of lower indices are left to the analyses.
+        let first = Sampling::MAX_MEMBERS + self.first_member;
+        let process = |member| Process::new(&self.ring, self.sampling.stream(time as u64, member));
+        (first..first + members).map(process).collect()
+    }
 }
 
 impl<T: Real> Solver<T> {
@@ -38,11 +57,28 @@ impl<T: Real> Solver<T> {
             system,
             device,
             batches: HashMap::new(),
+            forcing: None,
         };
         // A flow or a device that cannot run is refused now, and not at the first forecast.
         let [ny, nx] = solver.frame_grid().shape();
         solver.start(Array4::zeros((1, solver.channels(), ny, nx)).view())?;
         Ok(solver)
+    }
+
+    /// Gives each member of an ensemble a random forcing of its own, with the flow's statistics, which
+    /// is drawn anew in each frame. The members that this solver gets begin with `first_member`.
+    pub fn forced(mut self, sampling: Sampling, first_member: usize) -> Result<Self> {
+        if let Some(ring) = self.system.random_forcing()? {
+            let is_on_band = ring.band == self.discretisation.band();
+            (self.discretisation).require_on_band("random forcing", is_on_band)?;
+            self.batches.clear();
+            self.forcing = Some(Arc::new(MemberForcing {
+                ring,
+                sampling,
+                first_member,
+            }));
+        }
+        Ok(self)
     }
 
     /// The grid of the frames.
@@ -74,7 +110,10 @@ impl<T: Real> Solver<T> {
     /// The batch that holds `fields`, `[field, channel, y, x]`.
     fn start(&mut self, fields: ArrayView4<T>) -> Result<&mut Batch<T>> {
         Ok(match self.batches.entry(fields.len_of(Axis(0))) {
-            Entry::Vacant(entry) => entry.insert(Batch::of(&*self.system, fields, self.device)?),
+            Entry::Vacant(entry) => {
+                let forced = (self.forcing.as_ref()).map_or(&[][..], |each| &each.ring.indices);
+                entry.insert(Batch::of(&*self.system, fields, forced, self.device)?)
+            }
             Entry::Occupied(entry) => {
                 let batch = entry.into_mut();
                 batch.restart_states(fields)?;
@@ -95,9 +134,11 @@ impl Forecaster for Solver {
             return Ok(());
         }
         let steps = self.discretisation.steps_per_frame;
+        let forcing = self.forcing.clone();
         let batch = self.start(states.view())?;
-        for _ in span {
-            batch.advance(steps)?;
+        for time in span {
+            let processes = (forcing.as_ref()).map(|each| each.processes(states.dim().0, time));
+            batch.advance_forced(steps, &mut processes.unwrap_or_default())?;
         }
         *states = batch.states()?;
         Ok(())
