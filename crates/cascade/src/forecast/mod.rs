@@ -4,12 +4,14 @@ mod closure;
 mod dynamics;
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use ndarray::{Array2, Array3, ArrayView2, Axis};
-use whorls_core::{Error, Forecaster, States, Time};
+use ndarray::{Array2, Array3, ArrayView2, ArrayView3, Axis};
+use whorls_core::{Differentiable, Error, Forecaster, States, Time};
 use whorls_kalman::ensemble::TrainedModel;
 use whorls_kalman::interpolation::InverseModel;
-use whorls_nn::candle::Tensor;
+use whorls_kalman::{FlowStatistics, SpectralErrors};
+use whorls_nn::candle::{self, Tensor, Var};
 use whorls_nn::ops::Fourier;
 use whorls_nn::{Backend, Replay};
 use whorls_papers::{Fno, PaperNetworks};
@@ -18,21 +20,40 @@ use whorls_spectral::Grid;
 pub(crate) use self::closure::Closure;
 pub(crate) use self::dynamics::Dynamics;
 use crate::embedding::{Embedding, upload_all};
-use crate::{CascadeError, ForecastSource, Model, Networks, Result};
+use crate::{CascadeError, ForecastSource, Model, Networks, Result, Scales};
 
 /// The learned dynamics of a [`Model`], on their own. On land the forecast means nothing.
 pub struct LearnedForecaster {
     step: Step,
     embedding: Embedding,
+    /// With the inverse deviations, so that it embeds by the adjoint of restoring, and restores by that of embedding.
+    dual: Embedding,
     /// The mean of each channel, as a frame.
     level: Array3<f32>,
     backend: Backend,
 }
 
+/// Takes embedded fields over one frame.
+type Network = dyn Fn(&Tensor) -> candle::Result<Tensor> + Send + Sync;
+
 enum Step {
-    /// Takes embedded fields over one frame.
-    Networks(Replay),
+    /// A network, and its recording, which is faster but has no gradient.
+    Networks(Arc<Network>, Replay),
     Linear(InverseModel),
+}
+
+impl Step {
+    fn of(
+        backend: &Backend,
+        network: impl Fn(&Tensor) -> candle::Result<Tensor> + Send + Sync + 'static,
+    ) -> Self {
+        let network = Arc::new(network);
+        let recorded = network.clone();
+        let replay = Replay::new(backend, move |fields: &[Tensor]| {
+            Ok(vec![recorded(&fields[0])?])
+        });
+        Self::Networks(network, replay)
+    }
 }
 
 impl LearnedForecaster {
@@ -47,10 +68,9 @@ impl LearnedForecaster {
             }
             Networks::Bands(networks) => {
                 let dynamics = Dynamics::new(model, networks, backend)?;
-                Step::Networks(Replay::new(backend, move |fields: &[Tensor]| {
-                    let next = dynamics.forecast(&fourier.forward(&fields[0])?)?;
-                    Ok(vec![fourier.inverse(&next)?])
-                }))
+                Step::of(backend, move |fields| {
+                    fourier.inverse(&dynamics.forecast(&fourier.forward(fields)?)?)
+                })
             }
             Networks::Paper(PaperNetworks {
                 forecaster: Some(config),
@@ -58,24 +78,78 @@ impl LearnedForecaster {
             }) => {
                 let fno =
                     model.build("forecaster", backend, |builder| Fno::new(builder, config))?;
-                Step::Networks(Replay::new(backend, move |fields: &[Tensor]| {
-                    Ok(vec![fno.forward(&fields[0], &fourier)?])
-                }))
+                Step::of(backend, move |fields| fno.forward(fields, &fourier))
             }
             _ => return Err(CascadeError::Unsupported("this model has no forecaster")),
         };
+        let inverse = |scales: &Scales| Scales {
+            deviation: scales.deviation.recip(),
+            ..scales.clone()
+        };
+        let inverses: Vec<_> = model.scales.iter().map(inverse).collect();
         Ok(Self {
             step,
+            dual: Embedding::new(&model.domain, embedding.grid, &inverses),
             level: embedding.level(),
             embedding,
             backend: backend.clone(),
         })
     }
 
+    /// What training measured of the flow of `model` and of this forecaster, with the mean at `time`.
+    /// Where it did not measure the forecaster's errors, they are those of persistence.
+    pub fn statistics(model: &Model, time: Time) -> Result<FlowStatistics> {
+        let errors = |table: &dyn Fn(&Scales) -> &[f64]| {
+            let (grid, channels) = (model.config.network_grid(), model.channels());
+            SpectralErrors::new(&model.domain, grid, channels, |channel, mode| {
+                let scales = &model.scales[channel];
+                Scales::of(table(scales), mode) * scales.deviation.powi(2)
+            })
+        };
+        let is_measured = model.forecast_source() == Some(ForecastSource::Networks);
+        Ok(FlowStatistics {
+            mean: match &model.statistics {
+                Some(statistics) => statistics.climatology.at(time),
+                None => model.embedding().level(),
+            },
+            anomalies: errors(&|scales| &scales.power)?,
+            model_errors: errors(
+                &|scales| match is_measured && !scales.forecast_error.is_empty() {
+                    true => &scales.forecast_error,
+                    false => &scales.change,
+                },
+            )?,
+        })
+    }
+
+    /// `F′(x)ᵀ g` is the gradient of `gᵀ F(x)`.
+    fn pulled_back(
+        &self,
+        state: ArrayView3<f32>,
+        gradient: ArrayView3<f32>,
+    ) -> Result<Array3<f32>> {
+        Error::check_shape("a state", state.shape(), self.level.shape())?;
+        Error::check_shape("a gradient", gradient.shape(), self.level.shape())?;
+        let Step::Networks(network, _) = &self.step else {
+            return Err(CascadeError::Unsupported(
+                "this model forecasts with linear modes, which have no adjoint; use an ensemble filter",
+            ));
+        };
+        let zero = Array3::zeros(self.level.dim());
+        let state = self.embedding.embed(state, self.level.view());
+        let state = Var::from_tensor(&upload_all([&state], &self.backend)?)?;
+        let gradient = upload_all([&self.dual.embed(gradient, zero.view())], &self.backend)?;
+        let gradients = (network(&state)? * gradient)?.sum_all()?.backward()?;
+        let pulled = gradients.get(&state).ok_or(CascadeError::Unsupported(
+            "this model's forecaster has no gradient",
+        ))?;
+        Ok(self.dual.restore(pulled, zero.view())?.remove_axis(Axis(0)))
+    }
+
     fn stepped(&mut self, states: &States, frames: Range<Time>) -> Result<States> {
         Error::check_shape("a state", &states.shape()[1..], self.level.shape())?;
         let step = match &mut self.step {
-            Step::Networks(step) => step,
+            Step::Networks(_, step) => step,
             Step::Linear(inverse_model) => {
                 let mut states = states.clone();
                 inverse_model.advance(&mut states, frames)?;
@@ -104,6 +178,17 @@ impl Forecaster for LearnedForecaster {
     fn advance(&mut self, states: &mut States, span: Range<Time>) -> whorls_core::Result<()> {
         *states = self.stepped(states, span)?;
         Ok(())
+    }
+}
+
+impl Differentiable for LearnedForecaster {
+    fn adjoint(
+        &mut self,
+        state: ArrayView3<f32>,
+        _: Time,
+        gradient: ArrayView3<f32>,
+    ) -> whorls_core::Result<Array3<f32>> {
+        Ok(self.pulled_back(state, gradient)?)
     }
 }
 

@@ -83,7 +83,7 @@ impl Localisation {
 
     /// The LETKF's analysis of `background`, under the observations of `space`, which lie at `places`.
     ///
-    /// `finish` gets the ETKF's weights at each node, if an observation is within reach, and gives
+    /// `finish` gets the weights at each node, if an observation is within reach, and gives
     /// those to use.
     pub fn analyse(
         &self,
@@ -101,7 +101,7 @@ impl Localisation {
                 columns.place(node % columns.count),
             ];
             let tapers = neighbours.of(place);
-            let weights = (!tapers.is_empty()).then(|| space.tapered(&tapers).square_root());
+            let weights = (!tapers.is_empty()).then(|| space.tapered(&tapers).weights());
             finish(weights).cast::<f32>()
         };
         let nodes = (0..rows.count * columns.count).into_par_iter();

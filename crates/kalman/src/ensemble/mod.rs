@@ -3,6 +3,7 @@
 //! | Analysis | As a filter of one variable | Observations |
 //! |---|---|---|
 //! | [`EnsembleAnalysis`]: the EnKF, ETKF or LETKF | [`EnsembleFilter`] | Any, with independent errors |
+//! | [`AdaptiveAnalysis`]: the local ones, tuned by their innovations | | Any, with places |
 //! | [`SpectralAnalysis`] | [`SpectralLetkf`] | Exact truncations |
 //! | [`PaperAnalysis`] | [`PaperEnkf`] | Exact truncations |
 //!
@@ -27,9 +28,11 @@
 //! # Ok::<(), whorls_core::Error>(())
 //! ```
 
+mod adaptive;
 mod learned;
 mod localisation;
 mod members;
+mod model_error;
 mod neighbours;
 mod observer;
 mod paper;
@@ -40,7 +43,9 @@ mod textbook;
 mod tuning;
 mod weights;
 
+pub use adaptive::{Adaptation, AdaptiveAnalysis};
 pub use learned::TrainedModel;
+pub use model_error::WithModelError;
 pub use neighbours::gaspari_cohn;
 pub use observer::{EnsembleFilter, Observer};
 pub use paper::{PaperAnalysis, PaperEnkf, PaperSettings};

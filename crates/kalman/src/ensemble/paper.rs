@@ -145,7 +145,8 @@ impl PaperAnalysis {
             &innovation,
             &Errors::Equal(self.settings.observation_noise as f32),
         )?;
-        let increments = recombine(&space.perturbed(stream), &predicted) - predicted;
+        space.perturb(stream);
+        let increments = recombine(&space.weights(), &predicted) - predicted;
         members += &map_members(&increments, |increment| self.modes.lift(increment))?;
         let insertion = self.modes.increment(mean(&members).view(), observation)?;
         Ok(members + insertion)

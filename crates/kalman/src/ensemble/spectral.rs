@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use nalgebra::DMatrix;
-use ndarray::{Array2, Array3, ArrayView2, Axis};
+use ndarray::{Array2, Array3, ArrayView2, ArrayView3, Axis};
 use whorls_core::{
     Analysis, Domain, Error, Errors, Forecaster, Observations, Result, Sampling, States, Time,
     Update,
@@ -188,6 +188,14 @@ impl SpectralAnalysis {
         Ok(members.insert_axis(Axis(1)))
     }
 
+    /// Whether the first two `members` agree on the observed modes, as those of an observed frame do. A
+    /// random forcing would part them by far more than rounding.
+    fn has_fixed_modes(&mut self, members: ArrayView3<f32>) -> Result<bool> {
+        let [first, second] = [0, 1].map(|member| members.index_axis(Axis(0), member));
+        let apart = rms(&self.modes.restrict((&first - &second).view())?);
+        Ok(apart <= 1e-5 * rms(&first.to_owned()))
+    }
+
     fn displace(&mut self, field: ArrayView2<f32>, size: f64, time: Time) -> Result<Array3<f32>> {
         let stream = &mut self.stream(time);
         let count = self.sampling.members;
@@ -252,8 +260,20 @@ impl Analysis for SpectralAnalysis {
             past.shape(),
             &[count, past.dim().1, ny, nx],
         )?;
-        if let Some(values) = self.modes.values(observations)? {
-            *past += &self.increments(past, background, values.view())?.0;
+        let Some(values) = self.modes.values(observations)? else {
+            return Ok(());
+        };
+        let (increments, _) = self.increments(past, background, values.view())?;
+        for (channel, mut frame) in past.axis_iter_mut(Axis(1)).enumerate() {
+            let mut own = increments.index_axis(Axis(1), channel).to_owned();
+            // Local weights leak into the modes that a frame's own observation has fixed.
+            if self.has_fixed_modes(frame.view())? {
+                own -= &map_members(&own, |increment| {
+                    let observed = self.modes.restrict(increment)?;
+                    self.modes.lift(observed.view())
+                })?;
+            }
+            frame += &own;
         }
         Ok(())
     }

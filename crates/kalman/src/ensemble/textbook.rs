@@ -1,7 +1,7 @@
 //! The textbook ensemble Kalman analyses.
 
 use nalgebra::DMatrix;
-use ndarray::Axis;
+use ndarray::{Array2, Axis};
 use serde::{Deserialize, Serialize};
 use whorls_core::{Domain, Error, Observations, Result, Sampling, States, Time, Update};
 use whorls_spectral::Seed;
@@ -25,6 +25,13 @@ pub enum Analysis {
         /// Gaspari and Cohn's `c`, in grid points along x. Observations reach as far as `2c`.
         half_width: f64,
         /// The grid points between local analyses, whose weights are interpolated. 1 analyses each point.
+        stride: usize,
+    },
+    /// [`Perturbed`](Self::Perturbed), localised like the LETKF.
+    LocalPerturbed {
+        /// Gaspari and Cohn's `c`, in grid points along x.
+        half_width: f64,
+        /// The grid points between local analyses.
         stride: usize,
     },
 }
@@ -57,7 +64,8 @@ impl EnsembleAnalysis {
     pub fn new(domain: &Domain, config: FilterConfig) -> Result<Self> {
         Error::check_positive("inflation", config.inflation)?;
         let localisation = match config.analysis {
-            Analysis::Local { half_width, stride } => {
+            Analysis::Local { half_width, stride }
+            | Analysis::LocalPerturbed { half_width, stride } => {
                 Error::check_positive("half_width", half_width)?;
                 Error::check_positive("stride", stride as f64)?;
                 let [y, x] = domain.axes();
@@ -121,22 +129,7 @@ impl EnsembleAnalysis {
         let expected = [count, members.dim().1, self.shape[0], self.shape[1]];
         Error::check_shape("the past members", members.shape(), &expected)?;
 
-        let mut space = ObservationSpace::new(count);
-        let mut innovations = Vec::new();
-        for Observations { values, instrument } in observations {
-            let mut predicted = ndarray::Array3::zeros((0, values.nrows(), values.ncols()));
-            for member in background.outer_iter() {
-                let own = instrument.predict(member)?;
-                let wrong = Error::WrongGrid {
-                    found: values.dim().into(),
-                    expected: own.dim().into(),
-                };
-                predicted.push(Axis(0), own.view()).map_err(|_| wrong)?;
-            }
-            let innovation = values - mean(&predicted);
-            space.push(&predicted, &innovation, &instrument.errors)?;
-            innovations.push(innovation);
-        }
+        let (mut space, innovations) = observe(background, observations)?;
         if space.is_missing() {
             return Ok(Update {
                 states: members.clone(),
@@ -150,14 +143,14 @@ impl EnsembleAnalysis {
             false => DMatrix::identity(count, count),
         };
         let after = &rotation * inflation(count, factor);
-        let states = match (&self.localisation, self.config.analysis) {
-            (Some(local), _) => local.analyse(members, &space, &places(observations)?, |weights| {
+        if let Analysis::Perturbed | Analysis::LocalPerturbed { .. } = self.config.analysis {
+            space.perturb(&mut stream);
+        }
+        let states = match &self.localisation {
+            Some(local) => local.analyse(members, &space, &places(observations)?, |weights| {
                 weights.map_or_else(|| rotation.clone(), |weights| &after * weights)
             }),
-            (None, Analysis::Perturbed) => {
-                recombine(&(after * space.perturbed(&mut stream)), members)
-            }
-            (None, _) => recombine(&(after * space.square_root()), members),
+            None => recombine(&(after * space.weights()), members),
         };
         Ok(Update {
             states,
@@ -166,8 +159,32 @@ impl EnsembleAnalysis {
     }
 }
 
+/// The `background` in the space of the `observations`, and their innovations.
+pub(super) fn observe(
+    background: &States,
+    observations: &[Observations],
+) -> Result<(ObservationSpace, Vec<Array2<f32>>)> {
+    let mut space = ObservationSpace::new(background.len_of(Axis(0)));
+    let mut innovations = Vec::new();
+    for Observations { values, instrument } in observations {
+        let mut predicted = ndarray::Array3::zeros((0, values.nrows(), values.ncols()));
+        for member in background.outer_iter() {
+            let own = instrument.predict(member)?;
+            let wrong = Error::WrongGrid {
+                found: values.dim().into(),
+                expected: own.dim().into(),
+            };
+            predicted.push(Axis(0), own.view()).map_err(|_| wrong)?;
+        }
+        let innovation = values - mean(&predicted);
+        space.push(&predicted, &innovation, &instrument.errors)?;
+        innovations.push(innovation);
+    }
+    Ok((space, innovations))
+}
+
 /// The `[y, x]` place of every value of the `observations`, in order.
-fn places(observations: &[Observations]) -> Result<Vec<[f64; 2]>> {
+pub(super) fn places(observations: &[Observations]) -> Result<Vec<[f64; 2]>> {
     let mut all = Vec::new();
     for Observations { values, instrument } in observations {
         let places = instrument.places();

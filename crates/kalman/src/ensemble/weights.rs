@@ -4,6 +4,8 @@
 //! With `S` the observed anomalies and `d` the innovation, both over the noise's deviation, all of
 //! them follow from `C = (N − 1) I + S Sᵀ`.
 
+use std::f64::consts::FRAC_2_PI;
+
 use nalgebra::{DMatrix, DMatrixView, DVector, DVectorView, SymmetricEigen};
 use ndarray::{Array, Array2, Array3, Axis, RemoveAxis};
 use whorls_core::{Error, Errors, Result};
@@ -23,6 +25,8 @@ pub(super) struct ObservationSpace {
     /// `d`.
     innovation: Vec<f64>,
     present: Vec<bool>,
+    /// `ε`, `[observation, member]`, if the observations are perturbed.
+    noise: Option<DMatrix<f64>>,
 }
 
 impl ObservationSpace {
@@ -33,6 +37,7 @@ impl ObservationSpace {
             anomalies: Vec::new(),
             innovation: Vec::new(),
             present: Vec::new(),
+            noise: None,
         }
     }
 
@@ -82,12 +87,60 @@ impl ObservationSpace {
             local.innovation.push(self.innovation[index] * root);
             local.present.push(self.present[index]);
         }
+        let rows = tapers.iter().map(|(index, _)| index);
+        local.noise = self.noise.as_ref().map(|noise| noise.select_rows(rows));
         local
+    }
+
+    /// Gives each member its own noise on every observation so far.
+    pub fn perturb(&mut self, stream: &mut Stream) {
+        let draw = |_, _| stream.normal();
+        self.noise = Some(DMatrix::from_fn(self.innovation.len(), self.members, draw));
+    }
+
+    /// `T`: that of the EnKF if the observations are perturbed, and otherwise that of the ETKF.
+    pub fn weights(&self) -> DMatrix<f64> {
+        match &self.noise {
+            Some(noise) => self.perturbed(noise),
+            None => self.square_root(),
+        }
+    }
+
+    /// The mean size of the innovations, over that expected if the truth were one more member. Each
+    /// counts in its own deviation, and by its absolute value, so that no outlier decides.
+    pub fn innovation_ratio(&self) -> f64 {
+        let count = self.members as f64;
+        let size = |index: usize| self.innovation[index].abs() / self.innovation_deviation(index);
+        let mean = self.present().map(size).sum::<f64>() / self.present().count() as f64;
+        // The mean of |z| is √(2/π), and a deviation from few members adds about 3 / 4N to it.
+        mean / (FRAC_2_PI.sqrt() * (1.0 + 0.75 / count))
+    }
+
+    /// What is left of innovation `index` after an analysis of the observations in `tapers`, over its
+    /// expected size before.
+    pub fn residual(&self, index: usize, tapers: &[(usize, f64)]) -> f64 {
+        let local = self.tapered(tapers);
+        let count = self.members;
+        let c = local.s() * local.s().transpose()
+            + DMatrix::identity(count, count) * (count - 1) as f64;
+        let explained = c.cholesky().map_or(0.0, |c| {
+            self.s()
+                .column(index)
+                .dot(&c.solve(&(local.s() * local.d())))
+        });
+        (self.innovation[index] - explained) / self.innovation_deviation(index)
+    }
+
+    /// `√(1 + (1 + 1/N) σ²)`, for the members' variance `σ²` at observation `index`.
+    fn innovation_deviation(&self, index: usize) -> f64 {
+        let count = self.members as f64;
+        let variance = self.s().column(index).norm_squared() / (count - 1.0);
+        (1.0 + (1.0 + 1.0 / count) * variance).sqrt()
     }
 
     /// The ETKF: every row is `C⁻¹ S d`, plus its row of the symmetric root `√(N − 1) C^(−½)`
     /// (Hunt, Kostelich and Szunyogh 2007).
-    pub fn square_root(&self) -> DMatrix<f64> {
+    fn square_root(&self) -> DMatrix<f64> {
         let (vectors, values) = self.decompose();
         let projected = vectors.tr_mul(&(self.s() * self.d()));
         let shift = (&vectors * projected.component_div(&values)).transpose();
@@ -99,9 +152,8 @@ impl ObservationSpace {
 
     /// The stochastic EnKF: member `i` moves by `C⁻¹ S (d + εᵢ − Sᵢ)`, for centred noise `ε`
     /// (Burgers, van Leeuwen and Evensen 1998).
-    pub fn perturbed(&self, stream: &mut Stream) -> DMatrix<f64> {
-        let (count, observations) = self.s().shape();
-        let noise = DMatrix::from_fn(observations, count, |_, _| stream.normal());
+    fn perturbed(&self, noise: &DMatrix<f64>) -> DMatrix<f64> {
+        let count = self.members;
         let offset = self.d() - noise.column_mean();
         let mut innovations = noise - self.s().transpose();
         innovations

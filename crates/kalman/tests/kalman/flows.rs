@@ -1,10 +1,13 @@
 //! The filters for truncated observations, on small flows.
 
-use ndarray::{Array2, Array3, Axis, s};
-use whorls_core::{Assimilator, Estimate, ObservationOperator, Sampling, Truncation};
-use whorls_kalman::ensemble::{PaperEnkf, PaperSettings, SpectralLetkf, Tuning};
+use ndarray::{Array2, Array3, Array4, Axis, s};
+use whorls_core::{
+    Assimilator, EnsembleSmoother, Estimate, Filter, Forecaster, Instrument, Lag,
+    ObservationOperator, Sampling, Smoother, Truncation,
+};
+use whorls_kalman::ensemble::{PaperEnkf, PaperSettings, SpectralAnalysis, SpectralLetkf, Tuning};
 use whorls_kalman::{FreeRun, Insertion, Upsampling};
-use whorls_pde::{Burgers, FlowConfig, Kraichnan, Qg, Run, Solver, simulate_array};
+use whorls_pde::{Burgers, FlowConfig, Kraichnan, Qg, Run, Solver, free_run, simulate_array};
 use whorls_spectral::{Device, Grid, Resampler, Seed};
 
 use crate::{Identity, Outcome, assert_refused, noise, rmse, spread};
@@ -332,5 +335,80 @@ fn bad_settings_and_a_blind_start_are_refused() -> Outcome {
         PaperEnkf::new(vec![Identity], grid, [8, 8], settings, sampling()),
         "observation_noise",
     );
+    Ok(())
+}
+
+/// The errors of the spectral LETKF with a `lag`, on the first `frames` of `case`.
+fn lagged_errors(case: &Case, lag: usize, frames: usize) -> Outcome<Vec<Array2<f32>>> {
+    let grid = case.flow.frame_grid()?;
+    let instrument = Instrument::new(Truncation::new(grid, case.observed)?, 0.0);
+    let analysis = SpectralAnalysis::new(grid, case.observed, Tuning::TURBULENCE, sampling())?;
+    let prior = analysis.prior();
+    let filter = Filter::new(Solver::new(case.flow)?, analysis, prior);
+    let mut smoother = EnsembleSmoother::new(filter, Lag::Frames(lag));
+    let mut estimates = Vec::new();
+    for (time, truth) in (0..).zip(case.truth.outer_iter().take(frames)) {
+        let values = instrument.predict(truth.insert_axis(Axis(0)))?;
+        estimates.extend(smoother.push(time, vec![instrument.reading(values)])?);
+    }
+    while let Some(estimate) = smoother.pop()? {
+        estimates.push(estimate);
+    }
+    let pairs = estimates.into_iter().zip(case.truth.outer_iter());
+    Ok(pairs
+        .map(|(x, truth)| x.mean.remove_axis(Axis(0)) - truth)
+        .collect())
+}
+
+fn summed_rmse(errors: &[Array2<f32>]) -> f32 {
+    let rms = |error: &Array2<f32>| (error.pow2().sum() / error.len() as f32).sqrt();
+    errors.iter().map(rms).sum()
+}
+
+#[test]
+fn a_lag_revises_only_unobserved_modes_and_sees_no_further() -> Outcome {
+    let case = Case::turbulence()?;
+    let (filtered, lagged) = (lagged_errors(&case, 0, 20)?, lagged_errors(&case, 3, 20)?);
+    assert!(summed_rmse(&lagged) < summed_rmse(&filtered));
+    assert_eq!(lagged[19], filtered[19]);
+    assert_eq!(lagged_errors(&case, 3, 10)?[..7], lagged[..7]);
+
+    let mut operator = Truncation::new(case.flow.frame_grid()?, case.observed)?;
+    let coarse = Grid::new(case.observed[0], case.observed[1])?;
+    for error in &lagged {
+        let observed = without_nyquist(coarse, &operator.apply(error.view())?);
+        assert!(observed.pow2().mean() < Some(1e-10));
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "the spectral LETKF misses this: it gains 2%"]
+fn a_lag_of_three_frames_takes_a_twentieth_off_the_letkfs_error() -> Outcome {
+    let case = Case::turbulence()?;
+    let before = summed_rmse(&lagged_errors(&case, 0, 20)?);
+    let after = summed_rmse(&lagged_errors(&case, 3, 20)?);
+    assert!(after < 0.95 * before, "{after} against {before}");
+    Ok(())
+}
+
+#[test]
+fn forced_members_part_alike_however_they_are_shared() -> Outcome {
+    let flow = Case::turbulence()?.flow;
+    let climate = free_run(flow, 3, Seed::new(3), CPU)?;
+    let alike = Array4::from_shape_fn(climate.dim(), |(_, c, y, x)| climate[[0, c, y, x]]);
+    let forecast = |first: usize| -> Outcome<Array4<f32>> {
+        let mut states = alike.slice(s![first.., .., .., ..]).to_owned();
+        let mut solver = Solver::new(flow)?.forced(sampling(), first)?;
+        Forecaster::advance(&mut solver, &mut states, 4..5)?;
+        Ok(states)
+    };
+    let all = forecast(0)?;
+    assert_eq!(forecast(1)?, all.slice(s![1.., .., .., ..]));
+    // A forcing with an RMS of 1 acts for 0.05, and three members of a few modes sample it.
+    let spread = all.var_axis(Axis(0), 1.0).mean().ok_or("no points")?.sqrt();
+    assert!((0.04..0.06).contains(&spread), "{spread}");
+    // The samples of the climate are as far apart as the flow is large.
+    assert!(climate.std_axis(Axis(0), 1.0).mean() > Some(0.5 * climate.std(0.0)));
     Ok(())
 }

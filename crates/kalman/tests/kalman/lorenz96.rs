@@ -1,9 +1,14 @@
 //! DAPPER's scores for Lorenz-96, after Sakov and Oke (2008).
 
-use ndarray::{Array2, ArrayView2};
-use whorls_core::{Assimilator, Forecaster, Result};
-use whorls_kalman::ensemble::{Analysis, EnsembleFilter, FilterConfig, Observer};
-use whorls_spectral::Seed;
+use ndarray::{Array2, Array4, ArrayView2, Axis};
+use whorls_core::{
+    Assimilator, Domain, EnsembleSmoother, Filter, Forecaster, Instrument, Lag, Points, Result,
+    Smoother,
+};
+use whorls_kalman::ensemble::{
+    Adaptation, AdaptiveAnalysis, Analysis, EnsembleFilter, FilterConfig, Observer,
+};
+use whorls_spectral::{Draw, Grid, Seed};
 
 use crate::{Identity, Outcome, noise, rmse};
 
@@ -70,4 +75,56 @@ fn the_local_filter_has_its_published_score() -> Outcome {
         1.04,
         0.22,
     )
+}
+
+/// The mean RMSE of cycles 200 to 599 from a climatological start, with every other variable observed.
+fn cold_score(analysis: AdaptiveAnalysis, lag: Lag) -> Outcome<f32> {
+    let mut run = vec![noise((1, 40), 1)];
+    for _ in 0..1700 {
+        run.push(Lorenz96.forecast(run[run.len() - 1].view())?);
+    }
+    let prior = Array4::from_shape_fn((20, 1, 1, 40), |(i, _, _, x)| run[100 + 50 * i][[0, x]]);
+    let places: Vec<_> = (0..20).map(|i| [0.0, 2.0 * f64::from(i)]).collect();
+    let gauges = Instrument::new(Points::new(&ring()?, &places)?, 1.0);
+    let mut smoother = EnsembleSmoother::new(Filter::new(Lorenz96, analysis, prior), lag);
+    let (truth, mut stream) = (&run[1100..], Seed::new(2).stream(Draw::Test));
+    let mut errors = Vec::new();
+    for (time, state) in (0..).zip(truth) {
+        let observed = gauges.measure(state.view().insert_axis(Axis(0)), &mut stream)?;
+        if let Some(estimate) = smoother.push(time, vec![observed])? {
+            let mean = estimate.into_only_channel()?.mean;
+            errors.push(rmse(mean.view(), truth[errors.len()].view()));
+        }
+    }
+    Ok(errors[200..].iter().sum::<f32>() / errors[200..].len() as f32)
+}
+
+fn ring() -> Outcome<Domain> {
+    Ok(Grid::new(1, 40)?.into())
+}
+
+#[test]
+fn the_adaptive_filters_need_no_tuning_from_cold_and_gain_from_a_lag() -> Outcome {
+    let (ring, free) = (ring()?, Adaptation::default());
+    let causal = Lag::Frames(0);
+    let adapted = cold_score(AdaptiveAnalysis::letkf(&ring, free)?, causal)?;
+    let mut tuned = f32::INFINITY;
+    for (radius, relaxation) in [(8.0, 0.2), (8.0, 0.5), (20.0, 0.2), (20.0, 0.5)] {
+        let fixed = Adaptation {
+            radius: Some(radius),
+            relaxation: Some(relaxation),
+            inflation: None,
+        };
+        tuned = tuned.min(cold_score(AdaptiveAnalysis::letkf(&ring, fixed)?, causal)?);
+    }
+    assert!(adapted < 1.25 * tuned, "{adapted} against {tuned}");
+    let lagged = cold_score(AdaptiveAnalysis::letkf(&ring, free)?, Lag::Frames(6))?;
+    assert!(lagged < 0.9 * adapted, "{lagged} against {adapted}");
+
+    let enkf = || AdaptiveAnalysis::enkf(&ring, free, Seed::new(1));
+    let perturbed = cold_score(enkf()?, causal)?;
+    // Better than the observations, although half of the variables have none.
+    assert!(perturbed < 1.0, "{perturbed}");
+    assert!(cold_score(enkf()?, Lag::Frames(6))? < perturbed);
+    Ok(())
 }

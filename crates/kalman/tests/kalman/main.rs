@@ -7,6 +7,7 @@ mod kalman;
 mod lorenz96;
 mod networks;
 mod smoother;
+mod variational;
 
 use ndarray::{Array, Array2, ArrayView2, ShapeBuilder};
 use whorls_core::{Estimate, Forecaster, ObservationOperator, Result};
