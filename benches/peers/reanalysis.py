@@ -1,6 +1,6 @@
-"""What a lag gains with a model, and how its members and forecasts behave.
+"""What a lag gains with a model, beside 4D-Var, and how its members and forecasts behave.
 
-    python benches/peers/reanalysis.py TRUTH OBSERVED MODEL OUT [--whorls PATH]
+    python benches/peers/reanalysis.py TRUTH OBSERVED MODEL OUT [--whorls PATH] [--baseline]
 
 TRUTH and OBSERVED are .npy files shaped [trajectory, time, y, x].
 """
@@ -33,6 +33,9 @@ def main() -> None:
     for name in "truth", "observed", "model", "out":
         parser.add_argument(name, type=Path)
     parser.add_argument("--whorls", default="whorls", help="the binary")
+    parser.add_argument(
+        "--baseline", action="store_true", help="only the comparison with 4D-Var"
+    )
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
     truth, observed = np.load(args.truth), np.load(args.observed)
@@ -46,21 +49,26 @@ def main() -> None:
         )
         return np.load(estimate)
 
-    print("| Options | Mean RMSE | Pooled | Later half | CPU seconds |")
-    for options in (
-        "",
-        "--lag all",
-        "--every 4",
-        "--every 4 --lag 3",
-        "--every 4 --lag all",
-    ):
-        start = sum(os.times()[2:4])
-        errors = rms(run(observed, options) - truth)
-        seconds, later = sum(os.times()[2:4]) - start, errors[:, errors.shape[1] // 2 :]
-        scores = errors.mean(), np.sqrt(np.mean(errors**2)), later.mean()
-        print(
-            f"| {options} | {' | '.join(f'{x:.4f}' for x in scores)} | {seconds:.1f} |"
-        )
+    def table(truth: Floats, observed: Floats, rows: list[str]) -> None:
+        print("| Options | Mean RMSE | Pooled | Later half | CPU seconds |")
+        for options in rows:
+            start = sum(os.times()[2:4])
+            errors = rms(run(observed, options) - truth)
+            seconds = sum(os.times()[2:4]) - start
+            later = errors[:, errors.shape[1] // 2 :]
+            scores = errors.mean(), np.sqrt(np.mean(errors**2)), later.mean()
+            cells = " | ".join(f"{x:.4f}" for x in scores)
+            print(f"| {options} | {cells} | {seconds:.1f} |", flush=True)
+
+    print(f"The first {SETTLED} frames of the first trajectory")
+    rows = ["", "--lag all", "--method 4dvar --lag all"]
+    table(truth[:1, :SETTLED], observed[:1, :SETTLED], rows)
+    if args.baseline:
+        return
+
+    print("All frames")
+    rows = ["", "--lag all", "--every 4", "--every 4 --lag 3", "--every 4 --lag all"]
+    table(truth, observed, rows)
 
     first, wanted = observed[:, :SETTLED], truth[:, : SETTLED + LEADS]
     for options in "--lag 0", "--lag all":

@@ -1,6 +1,7 @@
 //! The binary as a user runs it, and the shipped models.
 
 mod bad_input;
+mod classical;
 mod commands;
 mod config;
 mod damage;

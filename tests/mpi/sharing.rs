@@ -60,6 +60,7 @@ fn ranks_share_the_members_of_one_trajectory() {
     folder.run(1, "observe truth.npy --grid 32 --out obs.npy");
     for (ranks, method) in [
         (2, "--flow kraichnan --method letkf --members 5"),
+        (2, "--flow kraichnan --method letkf --members 3 --noise 0.1"),
         // More ranks than members.
         (3, "--flow kraichnan --method enkf --members 2"),
         (2, "--model kraichnan --members 5"),

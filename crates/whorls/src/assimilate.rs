@@ -6,9 +6,10 @@ pub use whorls_cascade::{
     Preset, Recipe, Scales, Snapshot, Training, train,
 };
 pub use whorls_core::{
-    Assimilator, Cause, Domain, Error, Errors, Estimate, Filter, Footprints, Forecaster, Gaps,
-    Instrument, Lag, Masks, Misfit, ObservationOperator, Observations, ObservingSystem, Operator,
-    Result, Sampling, Sensing, Sensor, Smoother, States, Time, Truncation,
+    Assimilator, Cause, Differentiable, Domain, Error, Errors, Estimate, Filter, Footprints,
+    Forecaster, Gaps, Instrument, Lag, Masks, Misfit, Nonlinearity, ObservationOperator,
+    Observations, ObservingSystem, Operator, Result, Sampling, Sensing, Sensor, Smoother, States,
+    Time, Truncation,
 };
-pub use whorls_kalman::{FreeRun, Insertion, Upsampling, ensemble};
+pub use whorls_kalman::{FreeRun, Insertion, Upsampling, ensemble, variational};
 pub use whorls_nn::{Checkpoint, Frames, Report};

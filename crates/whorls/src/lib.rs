@@ -33,7 +33,7 @@ pub mod info;
 mod shipped;
 
 pub use error::{Error, Result};
-pub use estimator::{Dynamics, Estimator, Method};
+pub use estimator::{Dynamics, Estimator, Method, Settings};
 pub use ndarray;
 pub use shipped::{load_model, shipped_models};
 pub use whorls_cascade::{self as cascade, Cascade, Model, Recipe, Training, train};

@@ -17,7 +17,15 @@ from ._errors import OptionError, WhorlsError, warn
 from ._inputs import is_a, is_array, to_reals
 from ._options import Data, FilePath
 from ._outputs import Kind, Written
-from ._parts import Fields, Forecaster, Operator, as_places, native_forecaster, native_operator
+from ._parts import (
+    Fields,
+    Forecaster,
+    Operator,
+    as_places,
+    named_or_own,
+    native_forecaster,
+    native_operator,
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +57,7 @@ class Filter:
         model: ModelFile | FilePath,
         *,
         forecaster: Forecaster | None = None,
-        operator: Operator | None = None,
+        operator: str | Operator | None = None,
         **options: Unpack[_options.Filter],
     ) -> None:
         known = _options.Filter.__optional_keys__
@@ -57,9 +65,10 @@ class Filter:
             raise OptionError(
                 f"a filter has no option {unknown[0]}; it takes {', '.join(sorted(known))}"
             )
+        name, own = named_or_own(operator)
         with Arguments() as arguments:
-            given = {**options, "model": model, "out": "unused"}
-            call = arguments.call("assimilate", ["unused"], given, forecaster, operator)
+            given = {**options, "model": model, "operator": name, "out": "unused"}
+            call = arguments.call("assimilate", ["unused"], given, forecaster, own)
             self._stream = _native.Stream(call)
         self._offsets = np.reshape(self._stream.offsets, (-1, 1, 1))
         self._is_unfit = False

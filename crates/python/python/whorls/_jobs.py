@@ -11,7 +11,7 @@ from . import _options
 from ._call import Arguments, with_options
 from ._inputs import is_a, is_array
 from ._options import Data, FilePath
-from ._parts import Forecaster, Operator
+from ._parts import Forecaster, Operator, named_or_own
 from ._scores import Scores
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def train(
     """
     from ._model import load
 
-    name, own = (operator, None) if isinstance(operator, str | None) else (None, operator)
+    name, own = named_or_own(operator)
     with (
         Arguments() as arguments,
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
@@ -93,7 +93,7 @@ def assimilate(
     out: FilePath | None = None,
     spread: bool | FilePath = False,
     forecaster: Forecaster | None = None,
-    operator: Operator | None = None,
+    operator: str | Operator | None = None,
     **options: Unpack[_options.Assimilate],
 ) -> Any:
     """Rebuild fine fields from ``observations``.
@@ -104,20 +104,22 @@ def assimilate(
         out: A file to write the estimate to. Its path is then returned in place of the fields.
         spread: ``True`` for the expected error at each point too, or a file to write that to.
         forecaster: Your own, if the model was trained with it.
-        operator: Likewise. Values that are vectors come as ``[time, value]``.
+        operator: Likewise, or the name of a built-in one if the observations do not record it.
+            Values that are vectors come as ``[time, value]``.
 
     Returns:
         The estimate, or with ``spread`` the pair of the estimate and its spread.
     """
+    name, own = named_or_own(operator)
     with Arguments() as arguments:
-        given: dict[str, Any] = {**options, "model": model}
-        if operator is not None:
+        given: dict[str, Any] = {**options, "model": model, "operator": name}
+        if own is not None:
             observations = _as_rows(observations, given)
         inputs = arguments.inputs("observations", observations)
         given["out"] = arguments.output("estimate", out)
         if spread:
             given["spread"] = arguments.output("spread", None if spread is True else spread)
-        arguments.run("assimilate", inputs, given, forecaster, operator)
+        arguments.run("assimilate", inputs, given, forecaster, own)
         estimate = arguments.result(given["out"])
         return (estimate, arguments.result(given["spread"])) if spread else estimate
 

@@ -28,7 +28,7 @@ class Model(ModelFile):
         out: FilePath | None = None,
         spread: bool | FilePath = False,
         forecaster: Forecaster | None = None,
-        operator: Operator | None = None,
+        operator: str | Operator | None = None,
         **options: Unpack[_options.Assimilate],
     ) -> Any:
         """Rebuild fine fields from ``observations``, as :func:`whorls.assimilate` does.
@@ -56,7 +56,7 @@ class Model(ModelFile):
         self,
         *,
         forecaster: Forecaster | None = None,
-        operator: Operator | None = None,
+        operator: str | Operator | None = None,
         **options: Unpack[_options.Filter],
     ) -> Filter:
         """A :class:`Filter`, which takes observations one frame at a time."""

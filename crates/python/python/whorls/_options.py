@@ -45,6 +45,7 @@ class Observe(Shown, Input, Sensing, total=False):
     scale: int | None
     seed: int | None
     operator: Literal["truncate", "block", "point", "qg"] | None
+    nonlinearity: Literal["arctan", "square"] | None
 
 
 class Train(Shown, Input, Compute, Sensing, total=False):
@@ -77,6 +78,7 @@ class Filter(Input, Compute, total=False):
     members: int | None
     seed: int | None
     noise: float | Sequence[float] | None
+    nonlinearity: Literal["arctan", "square"] | None
     resume: FilePath | None
     on_misfit: Literal["linear", "fail", "continue"] | None
     steps: int | None
@@ -86,13 +88,20 @@ class Filter(Input, Compute, total=False):
 
 
 class Assimilate(Shown, Filter, total=False):
-    flow: Literal["kraichnan", "burgers"] | None
+    flow: Literal["kraichnan", "burgers", "stochastic", "sqg"] | None
     grid: Grid | None
     lag: int | Literal["all"] | None
     forecast: int | None
     start: Data
     every: int | None
     save_state: FilePath | None
+    radius: float | None
+    relaxation: float | None
+    inflation: float | None
+    model_error: float | None
+    window: int | None
+    iterations: int | None
+    background_error: float | None
 
 
 class Sample(Shown, Input, Compute, total=False):

@@ -54,6 +54,11 @@ def as_places(places: ArrayLike) -> NDArray[np.float64]:
     return array
 
 
+def named_or_own(operator: str | Operator | None) -> tuple[str | None, Operator | None]:
+    """The name of a built-in operator, and the user's own. At most one is not ``None``."""
+    return (operator, None) if isinstance(operator, str | None) else (None, operator)
+
+
 def native_operator(operator: Any, member: tuple[int, ...] | None = None) -> NativeOperator:
     """That of a model, or of an ensemble whose members have the shape ``member``."""
     own = operator if isinstance(operator, Operator) else Operator(operator)

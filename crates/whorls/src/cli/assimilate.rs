@@ -6,12 +6,14 @@ use crate::assimilate::{Networks, OnMisfit};
 use crate::core::Lag;
 use crate::files::{Destination, OwnParts, Sources, Stream};
 use crate::papers::{PaperNetworks, Signal};
-use crate::pde::{Burgers, Kraichnan};
+use crate::pde::{Burgers, Kraichnan, Sqg, Stochastic};
 use crate::{Dynamics, Estimator, Grid, Method, Model, Sampling, Seed, files};
 use clap::builder::RangedU64ValueParser;
 
 use super::Context;
 use super::options::{Compute, GridSize, Input};
+use super::sensing::{NonlinearityName, OperatorName};
+use super::tuning::TuningArgs;
 
 /// The members behind a spread, where the filter has no map of its errors and no number is given.
 const SPREAD_MEMBERS: usize = 16;
@@ -50,6 +52,12 @@ pub struct Args {
     /// The standard deviation of the observations' noise: one, or one for each channel [default: that of the file or the model]
     #[arg(long, value_delimiter = ',', value_name = "STD")]
     noise: Vec<f64>,
+    /// How gridded observations were made [default: as the file records, or as the model was trained, or truncate]
+    #[arg(long, value_enum)]
+    operator: Option<OperatorName>,
+    /// The function that each observed value went through [default: as the file records, or none]
+    #[arg(long, value_enum)]
+    nonlinearity: Option<NonlinearityName>,
     /// The known fields one frame before the first observation, one for each trajectory
     #[arg(long, value_name = "FILE", conflicts_with = "resume")]
     start: Option<PathBuf>,
@@ -74,6 +82,8 @@ pub struct Args {
     #[arg(long, value_enum)]
     on_misfit: Option<Response>,
     #[command(flatten)]
+    tuning: TuningArgs,
+    #[command(flatten)]
     ablation: Ablation,
 }
 
@@ -93,10 +103,13 @@ enum MethodName {
     OneShot,
     /// A forecast whose observed modes are replaced
     Insertion,
-    /// The paper's ensemble Kalman filter
+    /// The ensemble Kalman filter with perturbed observations; the paper's under exact truncations
     Enkf,
     /// The local ensemble transform Kalman filter
     Letkf,
+    /// Weak-constraint 4D-Var, with the forecaster of --model
+    #[value(name = "4dvar")]
+    FourDVar,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -114,6 +127,8 @@ enum Response {
 enum Flow {
     Kraichnan,
     Burgers,
+    Stochastic,
+    Sqg,
 }
 
 #[derive(clap::Args, Default, PartialEq)]
@@ -188,6 +203,9 @@ impl Args {
             lag: self.lag,
             forecast: self.forecast,
             noise: self.noise.clone(),
+            operator: self.operator.map(Into::into),
+            nonlinearity: self.nonlinearity.map(Into::into),
+            settings: self.tuning.settings(),
             on_misfit: match self.on_misfit.unwrap_or(Response::Linear) {
                 Response::Linear => OnMisfit::Linear,
                 Response::Fail => OnMisfit::Fail,
@@ -207,6 +225,8 @@ impl Args {
             )),
             (_, Some(Flow::Kraichnan)) => Some(Dynamics::Solver(Kraichnan::default().into())),
             (_, Some(Flow::Burgers)) => Some(Dynamics::Solver(Burgers::default().into())),
+            (_, Some(Flow::Stochastic)) => Some(Dynamics::Solver(Stochastic::default().into())),
+            (_, Some(Flow::Sqg)) => Some(Dynamics::Solver(Sqg::default().into())),
             (None, None) => None,
         };
         Ok(match (self.method.unwrap_or(MethodName::Cascade), dynamics) {
@@ -226,6 +246,8 @@ impl Args {
             (MethodName::Insertion, Some(dynamics)) => Method::Insertion(dynamics),
             (MethodName::Enkf, Some(dynamics)) => Method::Enkf(dynamics),
             (MethodName::Letkf, Some(dynamics)) => Method::Letkf(dynamics),
+            (MethodName::FourDVar, Some(Dynamics::Learned(model))) => Method::FourDVar(model),
+            (MethodName::FourDVar, _) => return Err("4D-Var needs a --model, since the solvers have no adjoint".into()),
             (name, Some(Dynamics::Learned(model))) => match (name, &model.config().networks) {
                 (MethodName::Cascade, _)
                 | (MethodName::Edsr, Networks::Edsr(_))

@@ -32,6 +32,7 @@ mod simulate;
 mod train;
 mod train_metric;
 mod train_prior;
+mod tuning;
 
 use std::ffi::OsString;
 

@@ -6,7 +6,7 @@ use crate::{Seed, files};
 
 use super::Context;
 use super::options::{GridSize, Input};
-use super::sensing::{SensingArgs, observed};
+use super::sensing::{NonlinearityName, SensingArgs, observed};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,13 +29,21 @@ pub struct Args {
     out: PathBuf,
     #[command(flatten)]
     sensing: SensingArgs,
+    /// Put each value through this function, before the noise is added
+    #[arg(long, value_enum, help_heading = "Observations")]
+    nonlinearity: Option<NonlinearityName>,
 }
 
 pub(super) fn run(args: Args, context: &Context) -> super::Result {
     args.fields
         .iter()
         .try_for_each(|path| files::check_distinct(path, &args.out))?;
-    let fields = context.recorded(args.input.open_series(&args.fields)?.centred()?);
+    let fields = args.input.open_series(&args.fields)?;
+    // An offset can be taken out and put back only around a linear operator.
+    let fields = context.recorded(match args.nonlinearity {
+        Some(_) => fields,
+        None => fields.centred()?,
+    });
     let sensing = args.sensing.changed(&Default::default(), &args.out)?;
     let layout = fields.layout();
     let observed = observed(
@@ -44,7 +52,8 @@ pub(super) fn run(args: Args, context: &Context) -> super::Result {
         [layout.ny, layout.nx],
     )?;
     let frames = layout.member_count() * layout.trajectory_count() * layout.frames;
-    files::observe(
+    files::observe_through(
+        args.nonlinearity.map(Into::into),
         &fields,
         observed,
         (&sensing, Seed::new(args.seed)),

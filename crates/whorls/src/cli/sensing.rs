@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::Sensing;
-use crate::assimilate::{Gaps, Masks, Operator};
+use crate::assimilate::{Gaps, Masks, Nonlinearity, Operator};
 use crate::files::check_distinct;
 use crate::io::read_masks;
 
@@ -25,7 +25,7 @@ pub struct SensingArgs {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum OperatorName {
+pub enum OperatorName {
     /// Keep the Fourier modes of the coarse grid
     #[value(alias = "spectral")]
     Truncate,
@@ -39,15 +39,38 @@ enum OperatorName {
     Qg,
 }
 
+impl From<OperatorName> for Operator {
+    fn from(name: OperatorName) -> Self {
+        match name {
+            OperatorName::Truncate => Self::Truncate,
+            OperatorName::Block => Self::Block,
+            OperatorName::Point => Self::Point,
+            OperatorName::Qg => Self::Qg,
+        }
+    }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum NonlinearityName {
+    /// A sensor that saturates
+    Arctan,
+    /// A sensor that loses the sign
+    Square,
+}
+
+impl From<NonlinearityName> for Nonlinearity {
+    fn from(name: NonlinearityName) -> Self {
+        match name {
+            NonlinearityName::Arctan => Self::Arctan,
+            NonlinearityName::Square => Self::Square,
+        }
+    }
+}
+
 impl SensingArgs {
     /// The operator, if one was given.
     pub fn operator(&self) -> Option<Operator> {
-        self.operator.map(|name| match name {
-            OperatorName::Truncate => Operator::Truncate,
-            OperatorName::Block => Operator::Block,
-            OperatorName::Point => Operator::Point,
-            OperatorName::Qg => Operator::Qg,
-        })
+        self.operator.map(Operator::from)
     }
 
     /// `earlier`, with what the options give in its place, for a job that writes `out`.

@@ -13,6 +13,8 @@ use super::start::Start;
 use super::together::{Slot, Write, write_together};
 use super::{Finding, Findings, OwnParts, Sources, Verdict, check_distinct, in_parallel};
 use crate::cascade::{OnMisfit, Snapshot};
+use crate::core::States;
+use crate::estimator::Beginning;
 use crate::io::{FieldWriter, FrameIndex, Layout, check_writable};
 use crate::{Backend, Device, Error, Estimate, Estimator, Method, Ranks, Result};
 
@@ -108,9 +110,12 @@ pub fn assimilate_counting<'a, V: Verdict>(
         return Err(Error::Method(
             "only the filter of a model takes a forecaster or an operator of your own",
         ));
-    } else if observations.observed.is_none() && !takes_any {
+    } else if observations.observed.shape.is_none()
+        && !takes_any
+        && !estimator.method.takes_any_operator()
+    {
         return Err(sources.refuse(
-            "is no grid over the whole domain, which this method needs; a model takes any",
+            "is no grid over the whole domain, which this method needs; a model and the ensemble filters take any",
         ));
     }
 
@@ -132,12 +137,14 @@ pub fn assimilate_counting<'a, V: Verdict>(
         }
     };
 
+    let prior = estimator.prior(backend, observations.observed, span.time(span.cycled.start))?;
+
     let [ny, nx] = observations.domain.shape();
     let layout = Layout {
         members: estimator.members.filter(|_| destination.spread.is_none()),
         trajectories: observations.files.trajectories(),
         frames: span.estimated.clone().count(),
-        channels: Some(observations.channels).filter(|&channels| channels > 1),
+        channels: Some(observations.observed.channels).filter(|&channels| channels > 1),
         ny,
         nx,
     };
@@ -179,6 +186,7 @@ pub fn assimilate_counting<'a, V: Verdict>(
                 own: &sources.own,
                 span: &span,
                 start: start.as_ref(),
+                prior: prior.as_ref(),
                 destination,
                 resumed,
                 write,
@@ -252,6 +260,7 @@ struct Job<'a> {
     own: &'a OwnParts,
     span: &'a Span,
     start: Option<&'a Start<'a>>,
+    prior: Option<&'a States>,
     destination: Destination<'a>,
     resumed: Option<Vec<Snapshot>>,
     write: Write<'a>,
@@ -262,15 +271,19 @@ impl Job<'_> {
     fn run(&self, trajectory: usize) -> Result<(Findings, Vec<Snapshot>)> {
         let (observations, reports) = (self.observations, self.backend.ranks().is_first());
         let resumed = self.resumed.as_ref().map(|all| &all[trajectory]);
-        let grid = (
-            observations.sensing.operator,
-            observations.channels,
-            observations.observed.unwrap_or_default(),
-        );
-        let known = self.start.map(|start| start.read(trajectory)).transpose()?;
-        let known = known.map(|field| (self.span.time(self.span.cycled.start - 1), field));
-        let mut filter =
-            (self.estimator).start(self.backend, grid, self.own, trajectory, (resumed, known))?;
+        let beginning = Beginning {
+            time: self.span.time(self.span.cycled.start),
+            resumed,
+            known: self.start.map(|start| start.read(trajectory)).transpose()?,
+            prior: self.prior,
+        };
+        let mut filter = (self.estimator).start(
+            self.backend,
+            observations.observed,
+            self.own,
+            trajectory,
+            beginning,
+        )?;
         let (mut findings, mut written) = (Findings::default(), 0);
         let mut report = |mut estimate: Estimate<Ix3>| -> Result<()> {
             observations.domain.fill_land(&mut estimate.mean, f32::NAN);

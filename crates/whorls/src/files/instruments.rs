@@ -2,12 +2,56 @@
 
 use ndarray::{Array2, Array3, Axis};
 
-use crate::core::{self, Domain, Errors, Footprints, Instrument, Observations, Operator};
+use crate::core::{
+    self, Domain, Errors, Footprints, Instrument, Nonlinearity, Observations, Operator,
+};
 use crate::io::Readings;
-use crate::{Result, Sensing};
+use crate::{Error, Estimator, Method, Result, Sensing};
 
 /// The part of a cell within which two places are the same.
 const SAME_PLACE: f64 = 0.01;
+
+/// How a method takes values that went through a function.
+#[derive(Clone, Copy)]
+pub(super) enum Nonlinear {
+    /// With the function in their operator.
+    InOperator(Nonlinearity),
+    /// As linear observations of its inverse.
+    Inverted(Nonlinearity),
+}
+
+impl Nonlinear {
+    /// The way of `estimator`, if there is a `nonlinearity`.
+    pub fn of(estimator: &Estimator, nonlinearity: Option<Nonlinearity>) -> Result<Option<Self>> {
+        let Some(nonlinearity) = nonlinearity else {
+            return Ok(None);
+        };
+        let offsets = estimator
+            .model()
+            .map(|model| model.georeference().offsets());
+        match &estimator.method {
+            _ if offsets.is_some_and(|offsets| !offsets.is_empty()) => Err(Error::Method(
+                "this model works on values less an offset, so it takes no nonlinear observations",
+            )),
+            method if method.takes_any_operator() => Ok(Some(Self::InOperator(nonlinearity))),
+            Method::Model(_) if estimator.knows_spread() => Ok(Some(Self::Inverted(nonlinearity))),
+            _ => Err(Error::Method(
+                "this method takes no nonlinear observations; the ensemble filters, 4D-Var and a model that interpolates do",
+            )),
+        }
+    }
+
+    /// What the method gets in place of `observations`, whose operator lacks the function.
+    fn apply(self, observations: Observations) -> Result<Observations> {
+        Ok(match self {
+            Self::InOperator(nonlinearity) => Observations {
+                instrument: observations.instrument.through(nonlinearity),
+                ..observations
+            },
+            Self::Inverted(nonlinearity) => nonlinearity.invert(observations)?,
+        })
+    }
+}
 
 /// Makes the observations of a domain from readings.
 pub(super) struct Instruments {
@@ -17,6 +61,7 @@ pub(super) struct Instruments {
     expected: Option<[usize; 2]>,
     /// The user's own, which then stands for the operator of every grid.
     own: Option<Instrument>,
+    nonlinear: Option<Nonlinear>,
     /// Those of the latest frame, which the next mostly has again.
     known: Vec<Instrument>,
     /// The values so far that were left out because they lie on land.
@@ -60,6 +105,7 @@ impl Instruments {
             sensing: sensing.clone(),
             expected,
             own: None,
+            nonlinear: None,
             known: Vec::new(),
             on_land: 0,
         }
@@ -68,6 +114,11 @@ impl Instruments {
     /// The same, with an `own` instrument for grids if there is one.
     pub fn with_own(self, own: Option<Instrument>) -> Self {
         Self { own, ..self }
+    }
+
+    /// The same, for values that went through a function if there is one.
+    pub fn with_nonlinear(self, nonlinear: Option<Nonlinear>) -> Self {
+        Self { nonlinear, ..self }
     }
 
     /// The observations of one frame.
@@ -121,7 +172,10 @@ impl Instruments {
         if !all.is_empty() {
             self.known = all.iter().map(|each| each.instrument.clone()).collect();
         }
-        Ok(all)
+        match self.nonlinear {
+            Some(nonlinear) => all.into_iter().map(|each| nonlinear.apply(each)).collect(),
+            None => Ok(all),
+        }
     }
 
     /// That of `footprints`, on the first channel. It is shared with the `frame` so far, or the one before.

@@ -29,7 +29,9 @@ pub use self::observations::Sources;
 pub use self::own::{MakeForecaster, OwnParts};
 pub use self::stream::Stream;
 use self::together::{Slot, write_together};
-use crate::assimilate::{Checkpoint, Frames, Operator, Report, Sensing, Sensor, Training};
+use crate::assimilate::{
+    Checkpoint, Frames, Nonlinearity, Operator, Report, Sensing, Sensor, Training,
+};
 use crate::io::{
     Alignment, Description, FieldReader, FieldWriter, FrameIndex, IoError, Layout, check_writable,
     paths_collide,
@@ -138,19 +140,36 @@ pub fn observe<V: Verdict>(
     out: &Path,
     tick: impl Fn() -> V + Sync,
 ) -> Result<()> {
+    observe_through(None, fields, observed, (sensing, seed), out, tick)
+}
+
+/// [`observe`], with each value put through a `nonlinearity` before the noise. The `fields` must then
+/// not be centred.
+pub fn observe_through<V: Verdict>(
+    nonlinearity: Option<Nonlinearity>,
+    fields: &FieldReader,
+    observed: [usize; 2],
+    (sensing, seed): (&Sensing, Seed),
+    out: &Path,
+    tick: impl Fn() -> V + Sync,
+) -> Result<()> {
     check_distinct(fields.path(), out)?;
     let layout = fields.layout();
     let grid = Grid::new(layout.ny, layout.nx)?;
     let sensor = || Sensor::new(sensing, layout.channel_count(), grid, observed);
     let [ny, nx] = sensor()?.shape();
-    let description = fields
+    let mut description = fields
         .description()
         .resampled([ny, nx], alignment(sensing.operator))
         .with_provenance("whorls_sensing", serde_json::to_string(sensing)?);
+    if let Some(nonlinearity) = nonlinearity {
+        let name = serde_json::to_string(&nonlinearity)?;
+        description = description.with_provenance("whorls_nonlinearity", name);
+    }
     let writer =
         FieldWriter::create_described(out, Layout { ny, nx, ..layout }, &description)?.with_gaps();
     in_parallel(usize::MAX, |worker, workers| {
-        let mut sensor = sensor()?;
+        let mut sensor = sensor()?.through(nonlinearity);
         for index in whole_frames(layout).skip(worker).step_by(workers) {
             let trajectory = (index.member * layout.trajectory_count() + index.trajectory) as u64;
             let frame = index.time as u64;

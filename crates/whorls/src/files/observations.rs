@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use super::OwnParts;
-use super::instruments::Instruments;
+use super::instruments::{Instruments, Nonlinear};
 use crate::cascade::OnMisfit;
-use crate::core::{self, Domain, Footprints, Instrument};
+use crate::core::{Domain, Errors, Footprints, Instrument, Nonlinearity, Operator};
+use crate::estimator::Observed;
 use crate::io::{Description, FieldReader, Georeference, ObservationFiles, Selection};
 use crate::{Error, Estimator, Method, Model, Result, Sensing};
 
@@ -53,18 +54,64 @@ pub(super) fn recorded_sensing(files: &ObservationFiles) -> Option<Sensing> {
     serde_json::from_str(files.recorded("whorls_sensing")?).ok()
 }
 
+/// The function that their values went through, if they record one.
+fn recorded_nonlinearity(files: &ObservationFiles) -> Option<Nonlinearity> {
+    serde_json::from_str(files.recorded("whorls_nonlinearity")?).ok()
+}
+
+/// How the observations were made: as the estimator says, or else as their files have `recorded`, or
+/// else as its model was trained. With that comes the size of their grid, if only one will do.
+pub(super) fn sensing(
+    estimator: &Estimator,
+    recorded: Option<Sensing>,
+) -> std::result::Result<(Sensing, Option<[usize; 2]>), String> {
+    let method = &estimator.method;
+    let is_own_filter = matches!(method, Method::Model(_) | Method::UpsampleFor(_));
+    let trained = (estimator.model().map(Model::config))
+        .filter(|_| is_own_filter || method.takes_any_operator());
+    let mut sensing = trained.map_or_else(Sensing::default, |config| config.sensing.clone());
+    let operator = (estimator.operator)
+        .or(recorded.as_ref().map(|recorded| recorded.operator))
+        .unwrap_or(sensing.operator);
+
+    let is_free = estimator.knows_spread()
+        || method.takes_any_operator()
+        || matches!(method, Method::Upsample(_) | Method::UpsampleFor(_));
+    if !is_free && operator != sensing.operator {
+        let expected = sensing.operator;
+        return Err(format!(
+            "was made by the operator {operator:?}, but this filter takes {expected:?}; train a model for it"
+        ));
+    }
+    // A grid that is repeated over its blocks does not show their size.
+    let is_repeated = operator == Operator::Qg;
+    let expected = trained
+        .filter(|config| is_own_filter || (is_repeated && config.sensing.operator == operator))
+        .map(|config| config.observed);
+    if !is_repeated || expected.is_some() {
+        sensing.operator = operator;
+    } else if method.takes_any_operator() {
+        return Err(
+            "was made by the operator Qg, whose blocks only a model trained for it knows".into(),
+        );
+    }
+    if let Some(recorded) = recorded.filter(|recorded| !recorded.noise.is_empty()) {
+        sensing.noise = recorded.noise;
+    }
+    Ok((sensing, expected))
+}
+
 /// Checked observations, on the grid and the clock of the estimates.
 pub(super) struct Matched {
     pub files: ObservationFiles,
     pub domain: Domain,
-    pub channels: usize,
     pub sensing: Sensing,
-    /// The `[y, x]` of the first that lie on a grid over the whole domain.
-    pub observed: Option<[usize; 2]>,
+    pub observed: Observed,
     /// The values that are left out because they lie on land.
     pub on_land: u64,
     expected: Option<[usize; 2]>,
     own: Option<Instrument>,
+    nonlinear: Option<Nonlinear>,
 }
 
 impl Matched {
@@ -78,43 +125,38 @@ impl Matched {
                 unnamed(&domain, file.layout().channel_count())
                     .with_offsets(file.suggested_offsets()?)
             }
-            _ => unnamed(&domain, 1),
+            _ => unnamed(&domain, estimator.channels()?),
         };
         let periodic = domain.axes().map(|axis| axis.periodic);
         let files =
             ObservationFiles::open(&sources.paths, &sources.selection, &reference, periodic)?;
-        let own_filter = estimator
-            .model()
-            .filter(|_| matches!(estimator.method, Method::Model(_) | Method::UpsampleFor(_)));
-        let mut sensing =
-            own_filter.map_or_else(Sensing::default, |model| model.config().sensing.clone());
-        if let Some(recorded) = recorded_sensing(&files) {
-            let is_free = estimator.knows_spread()
-                || matches!(
-                    estimator.method,
-                    Method::Upsample(_) | Method::UpsampleFor(_)
-                );
-            if !is_free && recorded.operator != sensing.operator {
-                let (found, expected) = (recorded.operator, sensing.operator);
-                return Err(sources.refuse(format!("was made by the operator {found:?}, but this filter takes {expected:?}; train a model for it")));
-            }
-            // A grid that is repeated over its blocks does not show their size.
-            if recorded.operator != core::Operator::Qg || own_filter.is_some() {
-                sensing.operator = recorded.operator;
-            }
-            if !recorded.noise.is_empty() && recorded.noise.len() <= reference.channels() {
-                sensing.noise = recorded.noise;
-            }
+        let mut recorded = recorded_sensing(&files);
+        if let Some(other) = recorded
+            .as_mut()
+            .filter(|own| own.noise.len() > reference.channels())
+        {
+            other.noise.clear();
         }
+        let (sensing, expected) =
+            sensing(estimator, recorded).map_err(|reason| sources.refuse(reason))?;
+        let nonlinear = Nonlinear::of(
+            estimator,
+            estimator.nonlinearity.or(recorded_nonlinearity(&files)),
+        )?;
         if let Method::Model(model) = &estimator.method {
             check_times(model, &files, estimator.on_misfit)
                 .map_err(|reason| sources.refuse(reason))?;
         }
         let mut matched = Self {
-            channels: reference.channels(),
-            expected: own_filter.map(|model| model.config().observed),
+            expected,
+            nonlinear,
             own: sources.own.instrument.clone(),
-            observed: None,
+            observed: Observed {
+                operator: sensing.operator,
+                channels: reference.channels(),
+                shape: None,
+                is_exact_truncation: reference.channels() == 1 && domain.is_torus(),
+            },
             on_land: 0,
             files,
             domain,
@@ -140,9 +182,15 @@ impl Matched {
             for frame in self.files.frames() {
                 for each in instruments.observations(self.files.read(trajectory, frame)?)? {
                     count += each.count();
-                    if let Some(Footprints::Grid(_, shape)) = each.instrument.footprints() {
-                        self.observed.get_or_insert(*shape);
-                    }
+                    self.observed.is_exact_truncation &= match each.instrument.footprints() {
+                        Some(&Footprints::Grid(operator, shape)) => {
+                            shape == *self.observed.shape.get_or_insert(shape)
+                                && shape != self.domain.shape()
+                                && operator == Operator::Truncate
+                                && each.instrument.errors == Errors::Equal(0.0)
+                        }
+                        _ => false,
+                    };
                 }
             }
         }
@@ -151,7 +199,9 @@ impl Matched {
     }
 
     pub fn instruments(&self) -> Instruments {
-        Instruments::new(&self.domain, &self.sensing, self.expected).with_own(self.own.clone())
+        Instruments::new(&self.domain, &self.sensing, self.expected)
+            .with_own(self.own.clone())
+            .with_nonlinear(self.nonlinear)
     }
 
     pub fn trajectories(&self) -> usize {

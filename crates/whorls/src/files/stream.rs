@@ -5,8 +5,8 @@ use std::path::Path;
 use ndarray::{ArrayView3, Ix3};
 
 use super::Sources;
-use super::instruments::Instruments;
-use super::observations::{Matched, NEEDS_TIMES, needs_times};
+use super::instruments::{Instruments, Nonlinear};
+use super::observations::{Matched, NEEDS_TIMES, needs_times, sensing};
 use crate::cascade::Snapshot;
 use crate::core::{self, Time};
 use crate::io::{Description, Readings};
@@ -44,13 +44,16 @@ impl Stream {
         core::Error::check("the number of trajectories in the state", count, 0..=1)?;
         let cascade = (sources.own).cascade(&estimator, backend, 0, resumed.first())?;
         let model = estimator.model().expect("a cascade has a model");
-        let config = model.config();
-        let instruments = Instruments::new(
-            model.domain(),
-            &estimator.with_noise(config.sensing.clone())?,
-            Some(config.observed),
-        )
-        .with_own(sources.own.instrument.clone());
+        estimator.check(false, false)?;
+        let (sensing, expected) =
+            sensing(&estimator, None).map_err(|reason| Error::Observations {
+                path: "the first frame".into(),
+                reason,
+            })?;
+        let instruments =
+            Instruments::new(model.domain(), &estimator.with_noise(sensing)?, expected)
+                .with_nonlinear(Nonlinear::of(&estimator, estimator.nonlinearity)?)
+                .with_own(sources.own.instrument.clone());
         Ok(Self {
             cascade,
             estimator,

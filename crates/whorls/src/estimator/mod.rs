@@ -1,22 +1,21 @@
 //! Every method of estimation, as plain data.
 
+mod classical;
+
 use ndarray::Array3;
 
+pub use self::classical::Settings;
 use crate::cascade::{LaggedCascade, LearnedForecaster, OnMisfit, Snapshot};
 use crate::core::{
-    self, Analysis, Domain, EnsembleSmoother, Filter, Forecaster, Lag, Persistence, Smoother,
-    States, Time,
+    self, Analysis, Domain, EnsembleSmoother, Filter, Forecaster, Lag, Nonlinearity, Operator,
+    Persistence, Smoother, States, Time,
 };
 use crate::files::OwnParts;
-use crate::kalman::ensemble::{
-    PaperAnalysis, PaperSettings, SharedEnsemble, SpectralAnalysis, Tuning,
-};
+use crate::kalman::variational::FourDVar;
 use crate::kalman::{FreeRunAnalysis, InsertionAnalysis, UpsamplingAnalysis};
 use crate::pde::{FlowConfig, Solver};
-use crate::{Backend, Device, Error, Grid, Model, Result, Sampling, Seed, Sensing};
+use crate::{Backend, Device, Error, Grid, Model, Result, Seed, Sensing};
 
-/// The members of an ensemble Kalman filter whose mean is asked for.
-const ENSEMBLE_SIZE: usize = 20;
 /// The most frames of a forecast, and of the lag of an ensemble, which holds them all in memory.
 const MAX_FORECAST: usize = 100_000;
 const MAX_ENSEMBLE_LAG: usize = 256;
@@ -24,7 +23,7 @@ const MAX_ENSEMBLE_LAG: usize = 256;
 /// What a classical filter forecasts with.
 #[derive(Debug, Clone)]
 pub enum Dynamics {
-    /// The true equation, without knowledge of its random forcing.
+    /// The true equation, which knows only the statistics of its random forcing.
     Solver(FlowConfig),
     /// The forecaster of a model.
     Learned(Box<Model>),
@@ -43,10 +42,14 @@ pub enum Method {
     Forecast(Dynamics),
     /// A forecast whose observed modes are replaced.
     Insertion(Dynamics),
-    /// The iterative-refinement paper's ensemble Kalman filter.
+    /// The ensemble Kalman filter with perturbed observations. Under exact truncations and the default
+    /// [`Settings`], and without a lag, it is the iterative-refinement paper's.
     Enkf(Dynamics),
-    /// The local ensemble transform Kalman filter.
+    /// The local ensemble transform Kalman filter. Under exact truncations and the default settings it is
+    /// the spectral one.
     Letkf(Dynamics),
+    /// Weak-constraint 4D-Var, with the forecaster of a model.
+    FourDVar(Box<Model>),
 }
 
 /// A method, with what to ask of it.
@@ -69,6 +72,34 @@ pub struct Estimator {
     pub forecast: usize,
     /// The noise of the observations, for all channels or for each, unless it is that of the files or the model.
     pub noise: Vec<f64>,
+    /// The operator of gridded observations, unless it is that of the files or the model.
+    pub operator: Option<Operator>,
+    /// The function that the observed values went through, unless the files record it.
+    pub nonlinearity: Option<Nonlinearity>,
+    /// Those of the ensemble filters and of 4D-Var.
+    pub settings: Settings,
+}
+
+/// What a classical method must know of its observations before it starts.
+#[derive(Clone, Copy)]
+pub(crate) struct Observed {
+    pub operator: Operator,
+    pub channels: usize,
+    /// The `[y, x]` of the first that lie on a grid over the whole domain.
+    pub shape: Option<[usize; 2]>,
+    /// Whether all are exact truncations of one periodic variable, to one coarser grid.
+    pub is_exact_truncation: bool,
+}
+
+/// What the filter of a trajectory starts from. With none of these it starts cold.
+pub(crate) struct Beginning<'a> {
+    /// The time of its first frame.
+    pub time: Time,
+    pub resumed: Option<&'a Snapshot>,
+    /// The field one frame earlier.
+    pub known: Option<Array3<f32>>,
+    /// The [members](Estimator::prior) of an ensemble filter.
+    pub prior: Option<&'a States>,
 }
 
 /// The filter of one trajectory, with its lag.
@@ -86,6 +117,8 @@ impl Running for LaggedCascade {
 
 impl<F: Forecaster, A: Analysis> Running for EnsembleSmoother<F, A> {}
 
+impl Running for FourDVar<LearnedForecaster> {}
+
 impl From<Method> for Estimator {
     fn from(method: Method) -> Self {
         Self {
@@ -97,6 +130,9 @@ impl From<Method> for Estimator {
             lag: Lag::default(),
             forecast: 0,
             noise: Vec::new(),
+            operator: None,
+            nonlinearity: None,
+            settings: Settings::default(),
         }
     }
 }
@@ -105,12 +141,27 @@ impl Estimator {
     /// The domain of the estimates.
     pub(crate) fn domain(&self) -> Result<Domain> {
         Ok(match &self.method {
-            Method::Model(model) | Method::UpsampleFor(model) => model.domain().clone(),
+            Method::Model(model)
+            | Method::UpsampleFor(model)
+            | Method::FourDVar(model)
+            | Method::Enkf(Dynamics::Learned(model))
+            | Method::Letkf(Dynamics::Learned(model)) => model.domain().clone(),
             Method::Upsample(grid) => (*grid).into(),
             Method::Forecast(dynamics)
             | Method::Insertion(dynamics)
             | Method::Enkf(dynamics)
             | Method::Letkf(dynamics) => dynamics.grid()?.into(),
+        })
+    }
+
+    /// The variables of its model or its flow. Plain upsampling has none of its own, and counts one.
+    pub(crate) fn channels(&self) -> Result<usize> {
+        Ok(match &self.method {
+            Method::Forecast(Dynamics::Solver(flow))
+            | Method::Insertion(Dynamics::Solver(flow))
+            | Method::Enkf(Dynamics::Solver(flow))
+            | Method::Letkf(Dynamics::Solver(flow)) => flow.channels()?,
+            _ => self.model().map_or(1, Model::channels),
         })
     }
 
@@ -131,7 +182,8 @@ impl Estimator {
             self.forecast,
             0..=MAX_FORECAST,
         )?;
-        if let (Method::Letkf(_), Lag::Frames(lag)) = (&self.method, self.lag) {
+        self.settings.check(&self.method)?;
+        if let (Some(_), Lag::Frames(lag)) = (self.method.ensemble(), self.lag) {
             core::Error::check("the lag of an ensemble", lag, 0..=MAX_ENSEMBLE_LAG)?;
         }
         let is_lagged = self.lag != Lag::default();
@@ -139,19 +191,23 @@ impl Estimator {
             self.method,
             Method::Model(_) | Method::Enkf(_) | Method::Letkf(_)
         );
-        let takes_any = matches!(
-            self.method,
-            Method::Model(_) | Method::Upsample(_) | Method::UpsampleFor(_)
-        );
+        let takes_any = self.method.takes_any_operator()
+            || matches!(
+                self.method,
+                Method::Model(_) | Method::Upsample(_) | Method::UpsampleFor(_)
+            );
         let is_plain = |model: &Model| {
             model.channels() == 1
                 && model.domain().is_torus()
-                && model.config().sensing.operator == core::Operator::Truncate
+                && model.config().sensing.operator == Operator::Truncate
         };
+        let is_one_periodic_variable = self.model().is_none_or(is_plain) && self.channels()? == 1;
         let refusals = [
             (
-                is_lagged && !matches!(self.method, Method::Model(_) | Method::Letkf(_)),
-                "this method takes no lag; a model, its optimal interpolation and the LETKF do",
+                is_lagged
+                    && !matches!(self.method, Method::Model(_))
+                    && !self.method.takes_any_operator(),
+                "this method takes no lag; a model, its optimal interpolation, the ensemble filters and 4D-Var do",
             ),
             (
                 self.members.is_some() && !has_members,
@@ -166,7 +222,7 @@ impl Estimator {
                 "only the filter of a model can be saved and continued",
             ),
             (
-                !takes_any && !self.model().is_none_or(is_plain),
+                !takes_any && !is_one_periodic_variable,
                 "this method takes truncations of one variable on a periodic domain",
             ),
         ];
@@ -176,22 +232,17 @@ impl Estimator {
 
     /// `sensing`, with the estimator's noise if it has one.
     pub(crate) fn with_noise(&self, mut sensing: Sensing) -> Result<Sensing> {
-        match &self.method {
-            _ if self.noise.is_empty() => return Ok(sensing),
-            Method::Model(model) if model.takes_any_noise() => {
-                if self.noise.len() > 1 {
-                    core::Error::check_shape(
-                        "the noise",
-                        &[self.noise.len()],
-                        &[model.channels()],
-                    )?;
-                }
-            }
-            _ => {
+        let takes_noise = self.method.takes_any_operator()
+            || matches!(&self.method, Method::Model(model) if model.takes_any_noise());
+        match self.noise.len() {
+            0 => return Ok(sensing),
+            _ if !takes_noise => {
                 return Err(Error::Method(
-                    "this method takes no noise level; a newly trained default model does",
+                    "this method takes no noise level; the ensemble filters, 4D-Var and a newly trained default model do",
                 ));
             }
+            1 => {}
+            count => core::Error::check_shape("the noise", &[count], &[self.channels()?])?,
         }
         (self.noise.iter())
             .try_for_each(|&noise| core::Error::check_not_negative("the noise", noise))?;
@@ -210,6 +261,7 @@ impl Estimator {
         match &self.method {
             Method::Model(model)
             | Method::UpsampleFor(model)
+            | Method::FourDVar(model)
             | Method::Forecast(Dynamics::Learned(model))
             | Method::Insertion(Dynamics::Learned(model))
             | Method::Enkf(Dynamics::Learned(model))
@@ -218,46 +270,24 @@ impl Estimator {
         }
     }
 
-    /// The filter of a `trajectory`, which starts cold unless it is `resumed` or has a `known` field. A classical one takes so many
-    /// `channels`, on a grid of `observed` from this `operator`.
+    /// The filter of a `trajectory`.
     pub(crate) fn start(
         &self,
         backend: &Backend,
-        (operator, channels, observed): (core::Operator, usize, [usize; 2]),
+        observed: Observed,
         own: &OwnParts,
         trajectory: usize,
-        (resumed, known): (Option<&Snapshot>, Option<(Time, Array3<f32>)>),
+        beginning: Beginning,
     ) -> Result<Box<dyn Running>> {
-        let sampling = Sampling {
-            members: self.members.unwrap_or(0),
-            seed: self.seed,
-            first_trajectory: trajectory as u64,
-        };
-        let ensemble = Sampling {
-            members: self.members.unwrap_or(ENSEMBLE_SIZE),
-            ..sampling
-        };
-        let classical = |forecaster: Box<dyn Forecaster>,
-                         prior: States,
-                         analysis: Box<dyn Analysis>|
-         -> Box<dyn Running> {
-            let filter = Filter {
-                trajectory: sampling.first_trajectory,
-                ..Filter::new(forecaster, analysis, prior)
-            };
-            Box::new(EnsembleSmoother::new(filter, self.lag))
-        };
-        let shared = |dynamics: &Dynamics| -> Result<Box<dyn Forecaster>> {
-            Ok(Box::new(SharedEnsemble::new(
-                dynamics.forecaster(backend)?,
-                backend.ranks().clone(),
-            )))
-        };
+        let shape = observed.shape.unwrap_or_default();
+        let running =
+            |forecaster, prior, analysis| self.running(forecaster, prior, analysis, trajectory);
         Ok(match &self.method {
             Method::Model(_) => {
-                let mut cascade = own.cascade(self, backend, trajectory, resumed)?;
-                if let Some((time, field)) = known {
-                    cascade = cascade.starting_from(time, field.view())?;
+                let mut cascade = own.cascade(self, backend, trajectory, beginning.resumed)?;
+                if let Some(field) = beginning.known {
+                    cascade =
+                        cascade.starting_from(beginning.time.saturating_sub(1), field.view())?;
                 }
                 Box::new(cascade.lagged(self.lag)?)
             }
@@ -265,47 +295,64 @@ impl Estimator {
                 return Err(Error::Method("upsampling runs only on the CPU"));
             }
             Method::Upsample(_) | Method::UpsampleFor(_) => {
+                let grid = self.domain()?.grid()?;
                 let analysis =
-                    UpsamplingAnalysis::new(operator, channels, self.domain()?.grid()?, observed)?;
-                classical(Box::new(Persistence), analysis.prior(), Box::new(analysis))
+                    UpsamplingAnalysis::new(observed.operator, observed.channels, grid, shape)?;
+                running(Box::new(Persistence), analysis.prior(), Box::new(analysis))
             }
             Method::Forecast(dynamics) => {
-                let analysis = FreeRunAnalysis::new(dynamics.grid()?, observed)?;
-                classical(
+                let analysis = FreeRunAnalysis::new(dynamics.grid()?, shape)?;
+                running(
                     dynamics.forecaster(backend)?,
                     analysis.prior(),
                     Box::new(analysis),
                 )
             }
             Method::Insertion(dynamics) => {
-                let analysis = InsertionAnalysis::new(dynamics.grid()?, observed)?;
-                classical(
+                let analysis = InsertionAnalysis::new(dynamics.grid()?, shape)?;
+                running(
                     dynamics.forecaster(backend)?,
                     analysis.prior(),
                     Box::new(analysis),
                 )
             }
-            Method::Enkf(dynamics) => {
-                let analysis = match dynamics {
-                    Dynamics::Solver(flow) => PaperAnalysis::for_flow(*flow, observed, ensemble)?,
-                    Dynamics::Learned(model) => {
-                        let settings = PaperSettings::learned().scaled(model.scales()[0].deviation);
-                        PaperAnalysis::new(dynamics.grid()?, observed, settings, ensemble)?
-                    }
-                };
-                classical(shared(dynamics)?, analysis.prior(), Box::new(analysis))
-            }
-            Method::Letkf(dynamics) => {
-                let grid = dynamics.grid()?;
-                let analysis = SpectralAnalysis::new(
-                    grid,
-                    observed,
-                    Tuning::for_shape(grid.shape()),
-                    ensemble,
-                )?;
-                classical(shared(dynamics)?, analysis.prior(), Box::new(analysis))
+            Method::Enkf(dynamics) | Method::Letkf(dynamics) => match beginning.prior {
+                Some(prior) => self.local_filter(dynamics, backend, trajectory, prior.clone())?,
+                None => self.spectral_filter(dynamics, backend, trajectory, shape)?,
+            },
+            Method::FourDVar(model) => {
+                self.four_d_var(model, backend, trajectory, beginning.time)?
             }
         })
+    }
+
+    fn running(
+        &self,
+        forecaster: Box<dyn Forecaster>,
+        prior: States,
+        analysis: Box<dyn Analysis>,
+        trajectory: usize,
+    ) -> Box<dyn Running> {
+        let filter = Filter {
+            trajectory: trajectory as u64,
+            ..Filter::new(forecaster, analysis, prior)
+        };
+        Box::new(EnsembleSmoother::new(filter, self.lag))
+    }
+}
+
+impl Method {
+    /// The dynamics of an ensemble Kalman filter, if it is one.
+    pub(crate) fn ensemble(&self) -> Option<&Dynamics> {
+        match self {
+            Self::Enkf(dynamics) | Self::Letkf(dynamics) => Some(dynamics),
+            _ => None,
+        }
+    }
+
+    /// Whether it needs nothing of the observations but their operator and their errors.
+    pub(crate) fn takes_any_operator(&self) -> bool {
+        matches!(self, Self::Enkf(_) | Self::Letkf(_) | Self::FourDVar(_))
     }
 }
 
