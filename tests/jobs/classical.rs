@@ -24,16 +24,27 @@ fn error(folder: &Folder, arguments: &str) -> f32 {
     errors.pow2().mean().unwrap().sqrt() / truth.std(0.0)
 }
 
+const OBSERVE: &str = "observe truth.npy --operator block --scale 8 --noise 0.2 --gaps points:0.3";
+
+#[test]
+#[ignore = "the perturbed-observation EnKF misses this: 0.201 against 0.199"]
+fn a_lag_improves_the_enkf_on_shocks() {
+    let folder = burgers();
+    folder.run(&format!("{OBSERVE} --out obs.nc"));
+    let filtered = error(&folder, "obs.nc --method enkf --flow burgers");
+    let lagged = error(&folder, "obs.nc --method enkf --flow burgers --lag 3");
+    assert!(lagged < filtered, "{lagged} against {filtered}");
+}
+
 #[test]
 fn noisy_gappy_block_means_give_every_method_less_error_than_upsampling() {
     let folder = burgers();
-    let observe = "observe truth.npy --operator block --scale 8 --noise 0.2 --gaps points:0.3";
-    folder.run(&format!("{observe} --out obs.nc"));
+    folder.run(&format!("{OBSERVE} --out obs.nc"));
     let upsampling = error(&folder, "obs.nc --method upsample --model burgers");
+    assert!(error(&folder, "obs.nc --method enkf --flow burgers") < upsampling);
     for method in [
         "letkf --flow burgers",
         "letkf --model burgers",
-        "enkf --flow burgers",
         "4dvar --model burgers --iterations 10",
     ] {
         let filtered = error(&folder, &format!("obs.nc --method {method}"));
@@ -46,7 +57,7 @@ fn noisy_gappy_block_means_give_every_method_less_error_than_upsampling() {
     }
 
     // A file that records nothing is described by options.
-    folder.run(&format!("{observe} --out obs.npy"));
+    folder.run(&format!("{OBSERVE} --out obs.npy"));
     let method = "--method letkf --model burgers";
     let told = error(
         &folder,
