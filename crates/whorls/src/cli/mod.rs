@@ -33,6 +33,7 @@ mod train;
 mod train_metric;
 mod train_observed;
 mod train_prior;
+mod tuning;
 
 use std::ffi::OsString;
 
