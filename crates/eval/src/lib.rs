@@ -3,6 +3,7 @@
 //! A [`FrameScore`] compares one estimate, or one ensemble, with the truth. A [`Scoreboard`] sums
 //! those into [`Scores`] without keeping the frames, and [`evaluate`] does both for two files,
 //! adding the [`Diagnostics`]. [`MeanSpectra`] averages shell spectra over frames.
+//! Where there is no truth, [`Residuals`] score against withheld observations.
 //! `figures`, behind the feature of that name, is the crate `whorls-plot`.
 //!
 //! ```
@@ -43,6 +44,7 @@ mod spectra;
 mod ssim;
 mod summary;
 mod table;
+mod verification;
 
 pub use cells::Cells;
 pub use diagnostics::Diagnostics;
@@ -57,5 +59,6 @@ pub use shock::shock_position;
 pub use spectra::{MeanSpectra, MeanSpectrum};
 pub use ssim::Ssim;
 pub use survey::Gaps;
+pub use verification::{Residuals, Verification};
 #[cfg(feature = "figures")]
 pub use whorls_plot as figures;

@@ -134,13 +134,13 @@ impl Report {
 }
 
 /// Text from a file, without its control characters.
-fn plain(text: Option<&str>) -> String {
+pub(crate) fn plain(text: Option<&str>) -> String {
     text.unwrap_or_default()
         .replace(char::is_control, "\u{fffd}")
 }
 
 /// Four significant digits, with an exponent only for very small or large values.
-fn four_digits(value: f64) -> String {
+pub(crate) fn four_digits(value: f64) -> String {
     match value.abs() {
         0.0 => "0".into(),
         size @ 1e-3..1e4 => format!("{value:.*}", (3.0 - size.log10().floor()) as usize),

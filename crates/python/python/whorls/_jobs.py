@@ -57,7 +57,7 @@ def train(
     operator: str | Operator | None = None,
     **options: Unpack[_options.Train],
 ) -> Model:
-    """Train a model on the fine fields ``truth``.
+    """Train a model on the fine fields ``truth``, or with ``observed=True`` on observations alone.
 
     Args:
         truth: The archive, or a list of its days or runs. For a prior, a mapping names the cases.
@@ -142,8 +142,11 @@ def sample(
 
 
 @with_options("evaluate", "truth", "json")
-def evaluate(estimate: Data, truth: Data, **options: Unpack[_options.Evaluate]) -> Scores:
-    """Score ``estimate`` against ``truth``, where their names, places and times agree."""
+def evaluate(estimate: Data, truth: Data = None, **options: Unpack[_options.Evaluate]) -> Scores:
+    """Score ``estimate`` against ``truth``, where their names, places and times agree.
+
+    Without a truth, give observations that the estimate has not seen as ``withheld``.
+    """
     with Arguments() as arguments:
         inputs = [arguments.path("estimate", estimate)]
         report = arguments.run("evaluate", inputs, {**options, "truth": truth, "json": True})

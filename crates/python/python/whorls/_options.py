@@ -126,6 +126,9 @@ class Compared(Shown, Input, total=False):
 
 
 class Evaluate(Compared, Compute, total=False):
+    withheld: Data
+    operator: Literal["truncate", "block", "point", "qg"] | None
+    noise: float | Sequence[float] | None
     forecast: int | None
     data_range: float | None
     metric: Names | None

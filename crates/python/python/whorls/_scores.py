@@ -19,7 +19,8 @@ class Scores(dict[str, Any]):
         return pd.DataFrame(rows, index=names)
 
     def __repr__(self) -> str:
-        shown = ("rmse_mean", "rmse_relative", "ssim", "spread_skill", "crps", "frames_scored")
+        error = "rmse_mean" if "rmse_mean" in self else "rmse_pooled"
+        shown = (error, "rmse_relative", "ssim", "spread_skill", "crps", "frames_scored")
         items = [f"{key}={self[key]:.4g}" for key in shown if self.get(key) is not None]
         return f"Scores({', '.join(items)}, …)"
 

@@ -68,12 +68,7 @@ impl Compared {
             && !file.as_ref().is_ok_and(FieldReader::axes_are_known)
             && self.truth_axes.is_none()
         {
-            let shared = axes
-                .as_slice()
-                .iter()
-                .copied()
-                .filter(|&axis| axis != Axis::Member);
-            selection.axes = Some(Axes::new(shared.collect::<Vec<_>>())?);
+            selection.axes = Some(without_members(&axes)?);
             file = FieldReader::open_with(path, &selection);
         }
         // These errors name the options of an only input.
@@ -82,6 +77,12 @@ impl Compared {
             message.replace("with --axes", "with --truth-axes").into()
         })
     }
+}
+
+/// The `axes` of an estimate that its truth has too.
+pub fn without_members(axes: &Axes) -> super::Result<Axes> {
+    let shared = axes.as_slice().iter().filter(|&&axis| axis != Axis::Member);
+    Ok(Axes::new(shared.copied().collect::<Vec<_>>())?)
 }
 
 /// Those of the truth's variables that the estimate names, or all of them if it has as many

@@ -1,17 +1,22 @@
 //! `whorls evaluate`.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use serde::Serialize;
+
 use crate::distances::{Comparison, DistanceError, Metric, sample_frames};
-use crate::eval::{EvaluateOptions, Report, Ssim, evaluate};
+use crate::eval::{EvaluateOptions, Report, Ssim, Verification, evaluate};
+use crate::files::{VerifyOptions, verify};
 use crate::guidance::QgOperator;
 use crate::io::{FieldReader, Finding, Selection};
 use crate::{Grid, ObservationOperator, Truncation};
 
 use super::Context;
-use super::compared::Compared;
+use super::compared::{Compared, without_members};
 use super::options::Compute;
+use super::sensing::OperatorName;
 
 /// The most frames on which distances measure their units.
 const REFERENCE_FRAMES: usize = 256;
@@ -20,8 +25,27 @@ const REFERENCE_FRAMES: usize = 256;
 pub struct Args {
     /// The true fields. The estimate is matched with them by names, coordinates, times and units,
     /// and points that either lacks, such as land, are left out
-    #[arg(long)]
-    truth: PathBuf,
+    #[arg(long, required_unless_present = "withheld")]
+    truth: Option<PathBuf>,
+    /// In place of a truth: grids or tables of observations that the estimate has not seen
+    #[arg(
+        long,
+        value_name = "FILE",
+        num_args = 1..,
+        conflicts_with_all = ["truth", "truth_var", "truth_axes", "mask", "forecast", "data_range", "metric"]
+    )]
+    withheld: Vec<PathBuf>,
+    /// How the withheld grids observe the fields [default: as they record, or else truncate for a periodic estimate, and block for any other]
+    #[arg(long, value_enum, conflicts_with = "truth")]
+    operator: Option<OperatorName>,
+    /// The error of withheld values that have none of their own, which adds to the spread: one, or one for each channel
+    #[arg(
+        long,
+        value_name = "STD",
+        value_delimiter = ',',
+        conflicts_with = "truth"
+    )]
+    noise: Vec<f64>,
     #[command(flatten)]
     files: Compared,
     /// The first frame of each trajectory to score, counted from the first time in both files
@@ -92,6 +116,14 @@ impl FromStr for Score {
 }
 
 impl Args {
+    /// `scores` as JSON or as a table.
+    fn spell(&self, scores: &(impl Serialize + Display)) -> super::Result<String> {
+        Ok(match self.json {
+            true => serde_json::to_string(scores)?,
+            false => scores.to_string(),
+        })
+    }
+
     /// `--weights`, unless they belong to another of the metrics.
     fn weights(&self, metric: Metric) -> Option<&Path> {
         let owners: [&[Metric]; 3] = [
@@ -217,9 +249,33 @@ fn add(report: &mut Report, score: Score, value: Option<f64>) {
 }
 
 pub(super) fn run(args: Args, context: &Context) -> super::Result {
+    let text = match &args.truth {
+        Some(truth) => args.spell(&against_truth(&args, truth, context)?)?,
+        None => args.spell(&against_withheld(&args)?)?,
+    };
+    Ok(context.console.print(&(text + "\n"))?)
+}
+
+fn against_withheld(args: &Args) -> super::Result<Verification> {
+    let estimate = args.files.open_estimate()?.centred()?;
+    let spread = args.files.open_spread()?;
+    let mut withheld = args.files.input.observations(&args.withheld);
+    // Observations have no members.
+    let axes = withheld.selection.axes.take();
+    withheld.selection.axes = axes.as_ref().map(without_members).transpose()?;
+    let options = VerifyOptions {
+        spread: spread.as_ref(),
+        operator: args.operator.map(Into::into),
+        noise: args.noise.clone(),
+        first_frame: args.first_frame,
+    };
+    Ok(verify(&estimate, &withheld, &options)?)
+}
+
+fn against_truth(args: &Args, truth: &Path, context: &Context) -> super::Result<Report> {
     let ssim = args.data_range.map(Ssim::new).transpose()?;
     let estimate = args.files.open_estimate()?;
-    let truth = args.files.open_truth(&args.truth, &estimate)?.with_gaps();
+    let truth = args.files.open_truth(truth, &estimate)?.with_gaps();
     let spread = args.files.open_spread()?;
     let mask = args.files.open_mask(&truth)?;
     let options = EvaluateOptions {
@@ -257,9 +313,5 @@ pub(super) fn run(args: Args, context: &Context) -> super::Result {
     for remark in remarks(&report) {
         context.console.say(&remark);
     }
-    let text = match args.json {
-        true => serde_json::to_string(&report)?,
-        false => report.to_string(),
-    };
-    Ok(context.console.print(&(text + "\n"))?)
+    Ok(report)
 }

@@ -25,7 +25,7 @@ pub struct SensingArgs {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum OperatorName {
+pub(super) enum OperatorName {
     /// Keep the Fourier modes of the coarse grid
     #[value(alias = "spectral")]
     Truncate,
@@ -39,15 +39,21 @@ enum OperatorName {
     Qg,
 }
 
-impl SensingArgs {
-    /// The operator, if one was given.
-    pub fn operator(&self) -> Option<Operator> {
-        self.operator.map(|name| match name {
+impl From<OperatorName> for Operator {
+    fn from(name: OperatorName) -> Self {
+        match name {
             OperatorName::Truncate => Operator::Truncate,
             OperatorName::Block => Operator::Block,
             OperatorName::Point => Operator::Point,
             OperatorName::Qg => Operator::Qg,
-        })
+        }
+    }
+}
+
+impl SensingArgs {
+    /// The operator, if one was given.
+    pub fn operator(&self) -> Option<Operator> {
+        self.operator.map(Into::into)
     }
 
     /// `earlier`, with what the options give in its place, for a job that writes `out`.

@@ -5,7 +5,6 @@
 mod aligned;
 mod errors;
 mod fields;
-mod observed;
 mod scene;
 mod spectra;
 

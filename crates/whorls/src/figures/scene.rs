@@ -3,8 +3,8 @@
 use ndarray::Array2;
 
 use super::aligned::Aligned;
-use super::observed::Observed;
 use super::{Options, Subject};
+use crate::files::Observed;
 use crate::io::{
     Axis, ChannelName, Dimension, FieldReader, FrameIndex, Georeference, Mask, Readings,
 };

@@ -6,6 +6,7 @@
 //! Where [`Ranks`] share a job, all make the same call, and only the first writes and ticks.
 
 mod assimilate;
+mod beside;
 mod findings;
 mod instruments;
 mod like;
@@ -16,6 +17,7 @@ mod span;
 mod start;
 mod stream;
 mod together;
+mod verify;
 
 use std::ops::ControlFlow;
 use std::path::Path;
@@ -24,6 +26,7 @@ use std::time::Duration;
 use rayon::prelude::*;
 
 pub use self::assimilate::{Destination, assimilate, assimilate_counting};
+pub(crate) use self::beside::Observed;
 pub use self::findings::{Finding, Findings};
 pub use self::like::{train_like, train_with};
 pub use self::observations::Sources;
@@ -31,6 +34,7 @@ pub use self::own::{MakeForecaster, OwnParts};
 pub use self::record::{RecordOptions, Recorded, extent, read_record};
 pub use self::stream::Stream;
 use self::together::{Slot, write_together};
+pub use self::verify::{VerifyOptions, verify};
 use crate::assimilate::{Checkpoint, Frames, Operator, Record, Report, Sensing, Sensor, Training};
 use crate::io::{
     Alignment, Description, FieldReader, FieldWriter, FrameIndex, IoError, Layout, check_writable,

@@ -7,13 +7,20 @@ use super::instruments::Instruments;
 use super::observations::recorded_sensing;
 use crate::cascade::{Record, periodic_axes};
 use crate::core::{self, Domain, Operator};
-use crate::io::{Alignment, Extent, Georeference, Note, ObservationFiles, Readings, TimeStep};
+use crate::io::{
+    Alignment, Extent, Georeference, MatchError, Note, ObservationFiles, Readings, TimeStep,
+};
 use crate::{Error, Model, Result, Sensing};
 
 /// The most values that a record holds, gaps among them. Later frames are left out.
 const MAX_VALUES: usize = 1 << 26;
 /// The frames of the observations' own grid that show whether it is periodic: at least, and at most.
 const SURVEYED: std::ops::RangeInclusive<usize> = 8..=256;
+
+/// Why observations need a step.
+const UNEVEN: &str = "has uneven times; give the interval between frames with --time-step";
+/// Tables have uneven times too if their own clock has so many frames for each that they observe.
+const SPARSEST: usize = 4;
 
 /// What the files do not say of the fields behind them.
 #[derive(Debug, Clone, Default)]
@@ -70,7 +77,16 @@ pub fn read_record(
             (&*sources.paths, &sources.selection),
             options.time_step.as_ref(),
         );
-        let reference = extent.reference(paths, shape, alignment, step)?;
+        let reference = extent
+            .reference(paths, shape, alignment, step)
+            .map_err(|error| match &error {
+                MatchError::InFile { cause, .. }
+                    if matches!(**cause, MatchError::NoClock { .. }) =>
+                {
+                    sources.refuse(UNEVEN)
+                }
+                _ => error.into(),
+            })?;
         let files = ObservationFiles::open(paths.0, paths.1, &reference, periodic)?;
         Ok((reference, files))
     };
@@ -95,8 +111,8 @@ pub fn read_record(
     let is_own_grid = options.model.is_none() && own.shape() == shape;
     let inferred = match options.model.map(|model| model.config().sensing.operator) {
         Some(operator) if operator != Operator::Truncate => operator,
-        _ if is_own_grid || own.is_torus() => Operator::Truncate,
-        _ => Operator::Block,
+        _ if is_own_grid => Operator::Truncate,
+        _ => usual_operator(&own),
     };
     let operator = options
         .operator
@@ -135,12 +151,25 @@ pub fn read_record(
         trajectories[trajectory].push(instruments.observations(readings)?);
         Ok(())
     })?;
+    let frames = || trajectories.iter().flatten();
+    let is_sparse = frames().count() > SPARSEST * frames().filter(|own| !own.is_empty()).count();
+    if is_sparse && options.time_step.is_none() && !files.has_grids() {
+        return Err(sources.refuse(UNEVEN));
+    }
     Ok(Recorded {
         record: Record::new(domain, reference, trajectories)?,
         sensing,
         notes: files.notes().to_vec(),
         left_out,
     })
+}
+
+/// That of a coarse grid on `domain` which says nothing of it.
+pub(super) fn usual_operator(domain: &Domain) -> Operator {
+    match domain.is_torus() {
+        true => Operator::Truncate,
+        false => Operator::Block,
+    }
 }
 
 /// Gives `each` the readings of every frame that a record holds, with its trajectory. Returns the
@@ -215,11 +244,20 @@ fn survey(
 }
 
 /// The axes that are `periodic`, or whose coordinates say so, or that have one point.
-fn declared(reference: &Georeference, shape: [usize; 2], periodic: [Option<bool>; 2]) -> [bool; 2] {
+pub(super) fn declared(
+    reference: &Georeference,
+    shape: [usize; 2],
+    periodic: [Option<bool>; 2],
+) -> [bool; 2] {
     [0, 1].map(|axis| (periodic[axis].or(reference.wraps()[axis])).unwrap_or(shape[axis] == 1))
 }
 
-fn domain(reference: &Georeference, shape: [usize; 2], periodic: [bool; 2]) -> Result<Domain> {
+/// The cells of `reference`, without land.
+pub(super) fn domain(
+    reference: &Georeference,
+    shape: [usize; 2],
+    periodic: [bool; 2],
+) -> Result<Domain> {
     let spacing = reference.spacing().unwrap_or([1.0; 2]);
     Ok(Domain::new([0, 1].map(|axis| core::Axis {
         points: shape[axis],

@@ -137,7 +137,14 @@ impl Info {
         self.add("parameters", model.parameter_count());
         if let Some(run) = model.provenance() {
             let [trajectories, frames, ..] = run.data_shape;
-            self.add("trained on", format!("{trajectories} × {frames} frames"));
+            let source = match run.observed {
+                Some(_) => ", made from observations alone",
+                None => "",
+            };
+            self.add(
+                "trained on",
+                format!("{trajectories} × {frames} frames{source}"),
+            );
         }
     }
 

@@ -134,6 +134,11 @@ impl ObservationFiles {
         self.has_times
     }
 
+    /// Whether any file holds grids.
+    pub fn has_grids(&self) -> bool {
+        self.grids().next().is_some()
+    }
+
     /// The median interval between the times of the gridded files, in the reference's steps.
     pub fn usual_step(&self) -> Option<f64> {
         self.usual_step

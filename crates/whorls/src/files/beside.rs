@@ -1,13 +1,13 @@
-//! Observations, on the grid and the frames of a figure.
+//! Observations, on the grid and the frames of a file of fields.
 
-use crate::files::Sources;
+use super::Sources;
 use crate::io::{
     Alignment, Axis, FieldReader, FrameIndex, Georeference, ObservationFiles, Readings,
 };
 use crate::{Error, Result};
 
-pub(super) struct Observed {
-    files: ObservationFiles,
+pub(crate) struct Observed {
+    pub(super) files: ObservationFiles,
     /// The number on the clock of each of the reference's frames, where the files are on that clock.
     frames: Option<Vec<i64>>,
 }
