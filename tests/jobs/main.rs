@@ -11,6 +11,7 @@ mod interrupt;
 mod lag;
 mod methods;
 mod metrics;
+mod observed;
 mod offsets;
 mod own_data;
 mod own_parts;

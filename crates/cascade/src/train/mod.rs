@@ -23,6 +23,7 @@ use whorls_nn::{Backend, Checkpoint, Dataset, Frames, Report, TrainingRun};
 use self::clock::OnClock;
 use self::data::{TrainingData, Truth};
 pub use self::domain::periodic_axes;
+use self::observed::Prior;
 pub use self::observed::{Gridded, Record};
 pub use self::provenance::{HeldOut, ObservedFit, Provenance, SurrogateKind, Withheld};
 pub use self::recipe::{Preset, Recipe};
@@ -58,6 +59,8 @@ pub struct Training<'a> {
     inspect: Box<dyn Fn(&Model) + Sync + 'a>,
     /// Whether it ends with optimal interpolation, and trains no network.
     is_linear: bool,
+    /// The statistics of that, in place of those of the frames.
+    prior: Option<Prior>,
 }
 
 impl<'a> Training<'a> {
@@ -70,6 +73,7 @@ impl<'a> Training<'a> {
             observing: None,
             inspect: Box::new(|_| ()),
             is_linear: false,
+            prior: None,
         }
     }
 

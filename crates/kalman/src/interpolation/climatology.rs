@@ -8,7 +8,7 @@ use ndarray::{Array2, Array3, Array4, ArrayView2, ArrayView3, Axis, s};
 use serde::{Deserialize, Serialize};
 use whorls_core::{Domain, Error, Forecaster, Result, States, Time};
 
-use super::{Arrays, Sequence, frame_shape, halves, take, timed};
+use super::{Arrays, Sequence, frame_shape, halves, take};
 
 /// The harmonics of a cycle. Three follow the quick rise and slow fall of a day's temperature.
 const HARMONICS: usize = 3;
@@ -79,13 +79,6 @@ impl Climatology {
             }
             maps.slice_mut(at).assign(&map);
         }
-        Ok(Self { cycles, maps })
-    }
-
-    /// The plain regression of `sequences` on the `cycles`, with whatever chance has put into it.
-    pub fn regressed(domain: &Domain, sequences: &[Sequence], cycles: Cycles) -> Result<Self> {
-        frame_shape(sequences, domain.shape())?;
-        let maps = regress(&timed(sequences), &cycles);
         Ok(Self { cycles, maps })
     }
 

@@ -52,6 +52,16 @@ impl Weights {
     /// The most frames in a window.
     pub const MAX_WINDOW: usize = 24;
 
+    /// Those that leave the stationary covariance as it is, and take no modes.
+    pub fn untapered() -> Self {
+        Self {
+            stationary: 1.0,
+            reach: 1e9,
+            modes: 0.0,
+            ..Self::default()
+        }
+    }
+
     fn check(&self) -> Result<()> {
         Error::check("the window", self.window, 0..=Self::MAX_WINDOW)?;
         Error::check(

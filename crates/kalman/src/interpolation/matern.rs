@@ -2,19 +2,22 @@
 //!
 //! ```text
 //! q    = 1 + (ℓ_y k_y)² + (ℓ_x k_x)²
-//! S(k) ∝ q^(−α)                                      the spectrum (Matérn 1960)
-//! κ(τ) = (1 + s a τ) e^(−a τ),   a = a₀ q^β          the memory of each mode
+//! S(k) ∝ (1 + c_y (ℓ_y k_y)² + c_x (ℓ_x k_x)²) q^(−α)      the spectrum
+//! κ(τ) = (1 + s a τ) e^(−a τ),   a = a₀ q^β                the memory of each mode
 //! ```
+//!
+//! With `c = 0` it is Matérn's (1960). A large `c` gives the spectrum of such a field's slope, which
+//! peaks at the size of its eddies, as that of a velocity does.
 
 use std::f64::consts::TAU;
 
 use ndarray::{Array1, Array3, Axis};
-use whorls_core::{Domain, Result};
+use whorls_core::{Domain, Error, Result};
 use whorls_spectral::Grid;
 
-use super::Moments;
 use super::modes::Modes;
 use super::moments::{Entry, embedding, entries};
+use super::{Moments, Sequence};
 
 /// The stationary covariance of one channel.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -23,6 +26,8 @@ pub struct Matern {
     pub deviation: f64,
     /// `[ℓ_y, ℓ_x]`, in grid points.
     pub lengths: [f64; 2],
+    /// `[c_y, c_x]`.
+    pub peaks: [f64; 2],
     /// `α`.
     pub exponent: f64,
     /// `a₀`: the rate at which the largest scales forget, a frame.
@@ -56,8 +61,10 @@ impl Matern {
         };
         let mut total = 0.0;
         let mode = |mode: whorls_spectral::Mode| {
-            let log_q = (scaled(0, mode.my) + scaled(1, mode.mx)).ln_1p();
-            let power = (-self.exponent * log_q).exp();
+            let [y, x] = [scaled(0, mode.my), scaled(1, mode.mx)];
+            let log_q = (y + x).ln_1p();
+            let power =
+                (1.0 + self.peaks[0] * y + self.peaks[1] * x) * (-self.exponent * log_q).exp();
             let rate = self.rate * (self.rate_exponent * log_q).exp();
             total += mode.multiplicity * power;
             MaternMode {
@@ -95,5 +102,14 @@ impl Moments {
             sizes,
             deviations,
         })
+    }
+
+    /// The same sizes and spectra, with the variance spread over the map as that of `anomalies` is.
+    pub fn modulated(mut self, domain: &Domain, anomalies: &[Sequence]) -> Result<Self> {
+        let measured = Self::stationary(domain, anomalies)?;
+        Error::check_channels(measured.sizes.len(), self.sizes.len())?;
+        let factors = &self.sizes / &measured.sizes;
+        self.deviations = measured.deviations * factors.insert_axis(Axis(1)).insert_axis(Axis(2));
+        Ok(self)
     }
 }

@@ -91,17 +91,13 @@ fn frame_shape(sequences: &[Sequence], [ny, nx]: [usize; 2]) -> Result<[usize; 3
     Ok(shape)
 }
 
-/// The frames of `sequences` with their times.
-fn timed(sequences: &[Sequence]) -> Vec<(Time, ndarray::ArrayView3<'_, f32>)> {
-    let each = sequences.iter();
-    each.flat_map(|sequence| (sequence.start..).zip(sequence.frames.outer_iter()))
-        .collect()
-}
-
 /// The frames of `sequences` with their times, as an earlier and a later half. What the halves agree
 /// on is not chance. An only frame is in both.
 fn halves(sequences: &[Sequence]) -> [Vec<(Time, ndarray::ArrayView3<'_, f32>)>; 2] {
-    let all = timed(sequences);
+    let timed = sequences
+        .iter()
+        .flat_map(|sequence| (sequence.start..).zip(sequence.frames.outer_iter()));
+    let all: Vec<_> = timed.collect();
     [
         all[..all.len().div_ceil(2)].to_vec(),
         all[all.len() / 2..].to_vec(),

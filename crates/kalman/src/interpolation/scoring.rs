@@ -1,13 +1,15 @@
 //! The [`Matern`] covariance and the noise that maximise a [`Likelihood`], by Fisher's scoring
 //! (Guinness 2021).
 
+use std::f64::consts::LN_2;
+
 use nalgebra::{SMatrix, SVector};
 use whorls_core::Result;
 
 use super::likelihood::Prediction;
 use super::{Likelihood, Matern};
 
-const COUNT: usize = 8;
+const COUNT: usize = 10;
 /// The [`Unknown`]s, in their order.
 type Parameters = SVector<f64, COUNT>;
 type Information = SMatrix<f64, COUNT, COUNT>;
@@ -18,6 +20,8 @@ enum Unknown {
     LogDeviation,
     LogLength,
     LogAspect,
+    LogPeakY,
+    LogPeakX,
     LogExponent,
     LogRate,
     RateExponent,
@@ -28,9 +32,12 @@ enum Unknown {
 /// The least, first and greatest value of each unknown.
 const RANGES: [[f64; 3]; COUNT] = [
     [-4.0, 0.0, 2.0],
-    [-2.0, 0.7, 6.0],
+    [-2.0, 0.2, 6.0],
     [-1.5, 0.0, 1.5],
-    [-1.0, 0.4, 2.3],
+    [-4.0, 0.0, 6.0],
+    [-4.0, 0.0, 6.0],
+    // Below `α = 2`, ever finer scales would hold ever more of the variance.
+    [LN_2, 0.9, 2.3],
     [-9.0, -1.5, 2.0],
     [0.0, 0.25, 1.5],
     [0.0, 0.5, 1.0],
@@ -41,8 +48,10 @@ const PRIOR: f64 = 0.25;
 /// The step of the finite differences.
 const STEP: f64 = 1e-4;
 /// Scoring ends with a step that saves less deviance than this.
-const CONVERGED: f64 = 0.1;
-const MAX_ITERATIONS: usize = 40;
+const CONVERGED: f64 = 0.5;
+/// The most steps: from the first values, and from there to exact observations, which if true are near.
+const MAX_STEPS: usize = 30;
+const MAX_STEPS_TO_EXACT: usize = 4;
 /// The deviance that noise must save to be believed: χ² of one degree, at the 0.1% level.
 const SIGNIFICANT: f64 = 10.83;
 
@@ -84,11 +93,11 @@ impl Likelihood {
             is_exact,
         };
         let noisy = scoring(false);
-        let mut best = noisy.descend(column(1))?;
+        let mut best = noisy.descend(column(1), MAX_STEPS)?;
         let mut chosen = noisy;
         if self.lacks_errors() {
             let exact = scoring(true);
-            let point = exact.descend(best.parameters)?;
+            let point = exact.descend(best.parameters, MAX_STEPS_TO_EXACT)?;
             if point.deviance < best.deviance + SIGNIFICANT {
                 (best, chosen) = (point, exact);
             }
@@ -111,6 +120,7 @@ impl Scoring<'_> {
         let covariance = Matern {
             deviation: self.size * get(Unknown::LogDeviation).exp(),
             lengths: [length * aspect, length / aspect],
+            peaks: [Unknown::LogPeakY, Unknown::LogPeakX].map(|peak| get(peak).exp()),
             exponent: get(Unknown::LogExponent).exp(),
             rate: get(Unknown::LogRate).exp(),
             rate_exponent: get(Unknown::RateExponent),
@@ -151,10 +161,10 @@ impl Scoring<'_> {
     }
 
     /// Steps from `start` within the ranges, damped until they lower the deviance (Levenberg 1944).
-    fn descend(&self, start: Parameters) -> Result<Point> {
+    fn descend(&self, start: Parameters, steps: usize) -> Result<Point> {
         let (least, greatest) = (column(0), column(2));
         let (mut point, mut damping) = (self.at(start)?, 10.0);
-        for _ in 0..MAX_ITERATIONS {
+        for _ in 0..steps {
             let (mut score, mut information) = self.score(&point)?;
             for j in 0..COUNT {
                 let limit = if score[j] > 0.0 { greatest } else { least };

@@ -5,6 +5,7 @@ mod flows;
 mod interpolation;
 mod kalman;
 mod lorenz96;
+mod matern;
 mod networks;
 mod smoother;
 

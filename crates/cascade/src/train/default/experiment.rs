@@ -13,7 +13,7 @@ use whorls_spectral::{Draw, Grid, Seed, Stream};
 
 use super::Score;
 use crate::analysis::LearnedAnalysis;
-use crate::train::{Training, TrainingData};
+use crate::train::{Prior, Training, TrainingData};
 use crate::{Cascade, Model, OnMisfit, Result};
 
 /// The grid values that a covariance is applied to in a second, on two cores, and the seconds that a
@@ -113,6 +113,11 @@ impl<'a> Experiment<'a> {
             sensing: config.sensing.clone(),
             grids: [config.grid, config.observation_grid()?],
         }))
+    }
+
+    /// The statistics to take in place of the archive's, if there are any.
+    pub fn prior(&self) -> Option<&Prior> {
+        self.training.prior.as_ref()
     }
 
     /// The user's own forecaster, if there is one.

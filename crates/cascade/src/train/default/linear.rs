@@ -55,6 +55,9 @@ pub(super) fn fit(experiment: &Experiment, folds: &mut Folds, model: &mut Model)
 
     // The last of these leaves out no fold.
     let measure = |left_out: usize| -> Result<_> {
+        if let Some(prior) = experiment.prior() {
+            return Ok((prior.climatology.clone(), prior.moments.clone()));
+        }
         let others = samples
             .iter()
             .enumerate()
@@ -72,6 +75,7 @@ pub(super) fn fit(experiment: &Experiment, folds: &mut Folds, model: &mut Model)
         .map(measure)
         .collect::<Result<Vec<_>>>()?;
     drop(samples);
+    let cycles = measured[0].0.cycles().clone();
 
     let effort = TUNING_SHARE * experiment.effort;
     let count = (effort / FIELDS_A_CASE / experiment.frame_size()) as usize;
@@ -127,7 +131,7 @@ spread(stretches, (count.clamp(2, MAX_CASES) * own).div_ceil(candidates), 1)
             .into_iter()
             .find(|&window| window <= longest_window)
             .unwrap_or(0),
-        ..Weights::default()
+        ..(experiment.prior()).map_or_else(Weights::default, |prior| prior.weights)
     };
     let Tuned { weights, cost } = tune(domain, &tuned, start, effort)?;
 

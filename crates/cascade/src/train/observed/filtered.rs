@@ -54,6 +54,7 @@ pub(super) fn surrogate(
         archive: Archive::new(record, members.collect::<Result<Vec<_>>>()?),
         noise,
         is_linear: false,
+        prior: None,
         share: 1.0 - SHARE,
     })
 }

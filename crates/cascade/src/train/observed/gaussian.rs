@@ -8,18 +8,16 @@
 //! every grid point, the covariance is then measured on the sample, and a new one drawn (stochastic
 //! EM, Celeux and Diebolt 1985), for as long as hidden observations are restored better.
 
-use ndarray::{Axis, Zip};
+use ndarray::Axis;
 use rayon::prelude::*;
-use whorls_core::Observations;
 use whorls_kalman::interpolation::{
-    Climatology, Covariance, Cycles, Fitted, Increments, Matern, Moments, ObservedSequence,
-    Sequence, Weights,
+    Climatology, Cycles, Fitted, Increments, Matern, ObservedSequence, Sequence,
 };
-use whorls_nn::{Stretch, mix_hash};
+use whorls_nn::Stretch;
 use whorls_spectral::{Draw, Seed};
 
-use super::record::channel_of;
-use super::{Archive, Record, Surrogate, variography};
+use super::hidden::Hidden;
+use super::{Archive, Prior, Record, Surrogate, variography};
 use crate::train::default::effort;
 use crate::{ObservedFit, Recipe, Result, SurrogateKind};
 
@@ -36,19 +34,9 @@ const APPLICATIONS: f64 = 300.0;
 /// The most rounds of EM, and the part of the mean square error that each must save.
 const MAX_ROUNDS: usize = 8;
 const LEAST_GAIN: f64 = 0.01;
-/// One patch in so many is hidden. A patch has the size of a usual gap: so many grid points a side,
-/// and so many frames.
-const HIDDEN: u64 = 10;
-const PATCH_POINTS: f64 = 6.0;
-const PATCH_FRAMES: usize = 4;
-/// The frames over which the solver's preconditioner follows the memory.
-const WINDOW: usize = 8;
-
-/// A Gaussian process.
-struct Prior {
-    climatology: Climatology,
-    covariance: Covariance,
-}
+/// The fewest times that the draw of unresolved scales forgets itself over the archive. One that
+/// lasted longer would pass for a map of the errors.
+const LEAST_RENEWALS: f64 = 32.0;
 
 struct Sampler<'a> {
     record: &'a Record,
@@ -74,13 +62,11 @@ pub(super) fn surrogate(record: &Record, recipe: &Recipe) -> Result<Surrogate> {
     let (prior, fitted) = sampler.first_prior()?;
     let noise: Vec<_> = fitted.iter().map(|own| own.noise).collect();
     let record = &record.with_noise(|channel| noise[channel]);
-    let (prior, rounds) = match is_resolved {
-        true => sampler.improve(record, prior)?,
-        false => (prior, 0),
-    };
-    let errors = match is_resolved {
-        true => sampler.errors(record, &prior.covariance)?,
-        false => sampler.unresolved_errors(record, &fitted)?,
+    let (prior, errors, rounds) = if is_resolved {
+        sampler.resolved(record, prior)?
+    } else {
+        let [prior, of_errors] = sampler.unresolved(record, prior, &fitted)?;
+        (prior, sampler.errors(record, &of_errors)?, 0)
     };
     let sample = add(sampler.mean(record, &prior)?, &errors);
     let trajectories = sampler.stretches.iter().map(|own| own.trajectory);
@@ -89,6 +75,8 @@ pub(super) fn surrogate(record: &Record, recipe: &Recipe) -> Result<Surrogate> {
         archive: Archive::new(record, trajectories.zip(sample)),
         noise,
         is_linear,
+        // Once a round of EM has paid, the statistics that training measures are one more.
+        prior: (is_linear && rounds == 0).then_some(prior),
         // Optimal interpolation takes less than half of the budget that it is given.
         share: if is_linear { 1.0 } else { 1.0 - SHARE },
     })
@@ -120,101 +108,85 @@ impl<'a> Sampler<'a> {
     /// The climatology by backfitting, and Matérn's covariance about it.
     fn first_prior(&mut self) -> Result<(Prior, Vec<Fitted>)> {
         let (record, channels) = (self.record, self.channels());
-        let mut fitted = variography::first_fit(record, &channels)?;
-        let mut climatology = variography::uniform(record);
-        for pass in 0..PASSES {
-            let covariance = self.matern(fitted.iter().map(|own| own.covariance))?;
-            let prior = Prior {
-                climatology,
-                covariance,
-            };
-            let mean = self.mean(&record.with_noise(|channel| fitted[channel].noise), &prior)?;
-            climatology = self.climatology(&mean)?;
-            if pass == PASSES - 1 {
-                fitted = variography::fit(record, &climatology, &channels, usize::MAX)?;
-            }
+        let fitted = variography::first_fit(record, &channels)?;
+        let noisy = record.with_noise(|channel| fitted[channel].noise);
+        let covariances = fitted.iter().map(|own| own.covariance);
+        let mut prior = Prior::matern(record.domain(), variography::uniform(record), covariances)?;
+        for _ in 0..PASSES {
+            let mean = self.mean(&noisy, &prior)?;
+            prior.climatology = self.climatology(&mean)?;
         }
-        let prior = Prior {
-            covariance: self.matern(fitted.iter().map(|own| own.covariance))?,
-            climatology,
-        };
-        Ok((prior, fitted))
+        let fitted = variography::fit(record, &prior.climatology, &channels, usize::MAX)?;
+        let covariances = fitted.iter().map(|own| own.covariance);
+        Ok((
+            Prior::matern(record.domain(), prior.climatology, covariances)?,
+            fitted,
+        ))
     }
 
-    /// The prior after as many rounds of stochastic EM as pay, and their number.
-    fn improve(&mut self, record: &Record, mut prior: Prior) -> Result<(Prior, usize)> {
-        let shown = patches(record, false);
-        let hidden = patches(record, true).sequences(&self.stretches);
+    /// Where observations reach the whole grid: the prior after as many rounds of stochastic EM as pay,
+    /// a draw of the errors with the size that hidden patches show, and the number of rounds.
+    fn resolved(
+        &mut self,
+        record: &Record,
+        mut prior: Prior,
+    ) -> Result<(Prior, Vec<Sequence>, usize)> {
+        let (shown, hidden) = Hidden::split(record, &self.stretches);
         let mut mean = self.mean(&shown, &prior)?;
-        let mut error = log_error(&mean, &hidden, record.channels())?;
-        for round in 0..MAX_ROUNDS {
-            // A round takes two solves, and so does the sample after it.
-            if self.effort < 4.0 * self.cost {
-                return Ok((prior, round));
-            }
+        let mut errors = self.errors(&shown, &prior)?;
+        let mut rounds = 0;
+        // A round takes two solves, and so does the sample after it.
+        while rounds < MAX_ROUNDS && self.effort >= 4.0 * self.cost {
             let climatology = self.climatology(&mean)?;
-            let mut sample = add(mean, &self.errors(&shown, &prior.covariance)?);
-            shift(&mut sample, &climatology, -1.0);
-            let moments = Moments::measure(record.domain(), &sample)?;
-            let weights = Weights {
-                window: WINDOW,
-                offset: 0.0,
-                ..Weights::default()
-            };
-            let next = Prior {
-                climatology,
-                covariance: Covariance::new(record.domain(), &moments, weights)?,
-            };
-            mean = self.mean(&shown, &next)?;
-            let before = error;
-            error = log_error(&mean, &hidden, record.channels())?;
-            if error < before {
-                prior = next;
+            let mut anomalies = add(mean.clone(), &errors);
+            shift(&mut anomalies, &climatology, -1.0);
+            let next = Prior::measured(record.domain(), climatology, &anomalies)?;
+            let next_mean = self.mean(&shown, &next)?;
+            if hidden.log_error(&next_mean)? > hidden.log_error(&mean)? - LEAST_GAIN {
+                break;
             }
-            if error > before - LEAST_GAIN {
-                return Ok((prior, round + usize::from(error < before)));
+            errors = self.errors(&shown, &next)?;
+            (prior, mean) = (next, next_mean);
+            rounds += 1;
+        }
+        let factors = hidden.calibration(&mean, &errors)?;
+        let mut errors = self.errors(record, &prior)?;
+        for Sequence { frames, .. } in &mut errors {
+            for (mut fields, &factor) in frames.axis_iter_mut(Axis(1)).zip(&factors) {
+                fields *= factor;
             }
         }
-        Ok((prior, MAX_ROUNDS))
+        Ok((prior, errors, rounds))
     }
 
-    /// Draws of the error where the observations leave fine scales unseen.
+    /// Where observations leave fine scales unseen: the prior, and the one that errors are drawn from.
     ///
     /// The climatology has unseen scales too, so the spectrum that is carried on to them is that of the
-    /// whole field. The draws get no climatology of their own, which would pass for known detail.
-    fn unresolved_errors(&mut self, record: &Record, fitted: &[Fitted]) -> Result<Vec<Sequence>> {
+    /// whole field. A grid of observations also shows where the field varies most.
+    fn unresolved(
+        &mut self,
+        record: &Record,
+        prior: Prior,
+        fitted: &[Fitted],
+    ) -> Result<[Prior; 2]> {
         let whole = variography::fit(record, &variography::uniform(record), &self.channels(), 0)?;
+        let frames: usize = self.stretches.iter().map(|own| own.times.len()).sum();
         let joined = whole.iter().zip(fitted).map(|(whole, anomalies)| Matern {
             deviation: whole.covariance.deviation,
             lengths: whole.covariance.lengths,
+            peaks: whole.covariance.peaks,
             exponent: whole.covariance.exponent,
+            rate: (anomalies.covariance.rate).max(LEAST_RENEWALS / frames as f64),
             ..anomalies.covariance
         });
-        let mut errors = self.errors(record, &self.matern(joined)?)?;
-        let before = squares(&errors, record.channels());
-        let chance = Climatology::regressed(record.domain(), &errors, self.cycles.clone())?;
-        shift(&mut errors, &chance, -1.0);
-        let after = squares(&errors, record.channels());
-        for Sequence { frames, .. } in &mut errors {
-            for (channel, mut fields) in frames.axis_iter_mut(Axis(1)).enumerate() {
-                fields *= (before[channel] / after[channel].max(f64::MIN_POSITIVE)).sqrt() as f32;
-            }
+        let of_errors = Prior::matern(record.domain(), prior.climatology.clone(), joined)?;
+        if record.grid().is_none() {
+            return Ok([prior, of_errors]);
         }
-        Ok(errors)
-    }
-
-    fn matern(&self, channels: impl Iterator<Item = Matern>) -> Result<Covariance> {
-        let domain = self.record.domain();
-        let moments = Moments::of_matern(domain, &channels.collect::<Vec<_>>())?;
-        let as_it_is = Weights {
-            window: WINDOW,
-            stationary: 1.0,
-            reach: 1e9,
-            modes: 0.0,
-            offset: 0.0,
-            ..Weights::default()
-        };
-        Ok(Covariance::new(domain, &moments, as_it_is)?)
+        let mut anomalies = self.mean(record, &prior)?;
+        shift(&mut anomalies, &prior.climatology, -1.0);
+        let modulated = |prior: Prior| prior.modulated(record.domain(), &anomalies);
+        Ok([modulated(prior)?, modulated(of_errors)?])
     }
 
     fn climatology(&self, fields: &[Sequence]) -> Result<Climatology> {
@@ -224,15 +196,17 @@ impl<'a> Sampler<'a> {
 
     /// `m + K (y − H m)`.
     fn mean(&mut self, record: &Record, prior: &Prior) -> Result<Vec<Sequence>> {
+        let covariance = prior.covariance(record.domain())?;
         let mut mean = self.solve(record, |_, observations| {
-            (prior.covariance).increments(&observations.less(&prior.climatology)?)
+            covariance.increments(&observations.less(&prior.climatology)?)
         })?;
         shift(&mut mean, &prior.climatology, 1.0);
         Ok(mean)
     }
 
     /// `δ`.
-    fn errors(&mut self, record: &Record, covariance: &Covariance) -> Result<Vec<Sequence>> {
+    fn errors(&mut self, record: &Record, prior: &Prior) -> Result<Vec<Sequence>> {
+        let covariance = prior.covariance(record.domain())?;
         self.draws += 1;
         let (seed, member) = (self.seed, u64::MAX - self.draws);
         self.solve(record, |stretch, observations| {
@@ -279,51 +253,4 @@ fn shift(sequences: &mut [Sequence], climatology: &Climatology, factor: f32) {
             frame.scaled_add(factor, &climatology.at(time));
         }
     });
-}
-
-/// The sum of squares of each channel.
-fn squares(sequences: &[Sequence], channels: usize) -> Vec<f64> {
-    let of_channel = |channel| {
-        let fields = sequences.iter();
-        let values = fields.flat_map(|own| own.frames.index_axis(Axis(1), channel));
-        values.map(|&x| f64::from(x).powi(2)).sum()
-    };
-    (0..channels).map(of_channel).collect()
-}
-
-/// `record` with only its `hidden` patches, or with only the others.
-fn patches(record: &Record, hidden: bool) -> Record {
-    record.changed(|[trajectory, time], frame| {
-        for Observations { values, instrument } in frame {
-            let places = instrument.places().unwrap_or_default();
-            Zip::from(values).and(&places).for_each(|value, place| {
-                let [j, i] = place.map(|at| (at / PATCH_POINTS) as usize);
-                let patch = [trajectory, time / PATCH_FRAMES, j, i, 0].map(|index| index as u64);
-                let is_hidden = (patch.into_iter().fold(1, mix_hash) >> 32).is_multiple_of(HIDDEN);
-                *value = if is_hidden == hidden {
-                    *value
-                } else {
-                    f32::NAN
-                };
-            });
-        }
-    })
-}
-
-/// The log of the squared error of `fields` at `observations`, in the mean over the channels.
-fn log_error(
-    fields: &[Sequence],
-    observations: &[ObservedSequence],
-    channels: usize,
-) -> Result<f64> {
-    let mut squares = vec![f64::MIN_POSITIVE; channels];
-    for (fields, observations) in fields.iter().zip(observations) {
-        for (field, frame) in fields.frames.outer_iter().zip(&observations.frames) {
-            for each in frame {
-                let present = each.innovation(field)?.into_iter().filter(|d| !d.is_nan());
-                squares[channel_of(each)] += present.map(|d| f64::from(d).powi(2)).sum::<f64>();
-            }
-        }
-    }
-    Ok(squares.iter().map(|sum| sum.ln()).sum::<f64>() / channels as f64)
 }

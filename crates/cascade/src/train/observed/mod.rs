@@ -7,6 +7,8 @@
 mod archive;
 mod filtered;
 mod gaussian;
+mod hidden;
+mod prior;
 mod record;
 mod variography;
 mod withheld;
@@ -17,6 +19,7 @@ use whorls_core::Error;
 use whorls_nn::{Backend, Checkpoint, Report};
 
 use self::archive::Archive;
+pub(super) use self::prior::Prior;
 pub use self::record::{Gridded, Record};
 use self::withheld::Trial;
 use super::{ObservedFit, Preset, SurrogateKind, Training};
@@ -28,8 +31,10 @@ struct Surrogate {
     archive: Archive,
     /// For each channel, that of the values whose errors the record lacks.
     noise: Vec<f64>,
-    /// Whether it is all but a Gaussian process, of which a network could only learn what was assumed.
+    /// Whether it is mostly drawn, so that a network could only learn the chance of the draw.
     is_linear: bool,
+    /// The Gaussian process that it was drawn from, if statistics that are measured on it would be worse.
+    prior: Option<Prior>,
     /// The part of the budget that is left for training on it.
     share: f64,
 }
@@ -62,6 +67,7 @@ impl Training<'_> {
         let record = &record.with_noise(|channel| self.recipe.sensing.noise_of(channel));
         self.observe_like(record);
         self.is_linear = surrogate.is_linear;
+        self.prior = surrogate.prior;
         self.recipe.budget = self.recipe.budget.share(surrogate.share);
         let forecaster = self.forecaster.take();
         let training = Training {

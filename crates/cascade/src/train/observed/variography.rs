@@ -7,11 +7,11 @@ use whorls_kalman::interpolation::{Climatology, Fitted, Likelihood};
 use super::Record;
 use crate::{CascadeError, Result};
 
-/// The fewest values of a channel: 25 for each parameter of its covariance.
+/// The fewest values of a channel: 20 for each parameter of its covariance.
 const LEAST_VALUES: usize = 200;
-/// The deviance that a covariance must save over independent values: χ² of eight degrees, at the
+/// The deviance that a covariance must save over independent values: χ² of ten degrees, at the
 /// level of 0.01%.
-const LEAST_EVIDENCE: f64 = 32.0;
+const LEAST_EVIDENCE: f64 = 35.6;
 
 /// The mean of each channel's values, everywhere and always.
 pub(super) fn uniform(record: &Record) -> Climatology {
