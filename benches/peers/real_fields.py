@@ -55,6 +55,19 @@ class Experiment:
     centred_error: float = np.nan
 
 
+def clear_sky(shape: tuple[int, ...], rng: np.random.Generator) -> Mask:
+    """A quarter of [time, y, x], between clouds that change over some frames."""
+    sky = ndimage.gaussian_filter(rng.standard_normal(shape), (2, 4, 4), mode="wrap")
+    return np.asarray(sky > np.quantile(sky, 0.75))
+
+
+def whole_blocks(data: xr.Dataset) -> xr.Dataset:
+    """The data cut to whole blocks, with one land mask."""
+    axes = next(iter(data.values())).dims[1:]
+    data = data.isel({axis: slice(data.sizes[axis] // BLOCK * BLOCK) for axis in axes})
+    return data.where(data.to_array().notnull().all(("variable", "time")))
+
+
 def operators(
     network: str, frames: int, sea: Mask, rng: np.random.Generator
 ) -> list[sparse.csr_array]:
@@ -78,9 +91,7 @@ def operators(
         chosen = rng.permutation(sea.size).reshape(sea.shape) < 40
         return [points[chosen[sea]]] * frames
     if network == "clouds":
-        sky = rng.standard_normal((frames, *sea.shape))
-        sky = ndimage.gaussian_filter(sky, (2, 4, 4), mode="wrap")
-        seen = sky > np.quantile(sky, 0.75)
+        seen = clear_sky((frames, *sea.shape), rng)
     else:
         seen = rng.random((frames, *sea.shape)) < 0.03
     return [points[frame[sea]] for frame in seen]
@@ -130,11 +141,10 @@ def gridded(
     case: Case, data: xr.Dataset, rng: np.random.Generator, folder: Path
 ) -> Experiment:
     """Observations on the grid or on its blocks, once a frame."""
+    data = whole_blocks(data)
     axes = next(iter(data.values())).dims[1:]
-    data = data.isel({axis: slice(data.sizes[axis] // BLOCK * BLOCK) for axis in axes})
     fields = data.to_array().transpose("time", ...).values
     sea = np.isfinite(fields).all((0, 1))
-    data = data.where(xr.DataArray(sea, dims=axes))
     states = fields[..., sea].reshape(len(fields), -1).astype("f4")
     single = operators(case.network, len(states), sea, rng)
     every = [sparse.block_diag([h] * len(data), "csr") for h in single]
