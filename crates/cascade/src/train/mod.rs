@@ -54,6 +54,8 @@ type MakeObserving<'a> =
 pub struct Training<'a> {
     recipe: Recipe,
     start: Option<&'a Model>,
+    /// The equation that has made the frames, if they are a surrogate.
+    equation: Option<whorls_equation::Equation>,
     forecaster: Option<Box<MakeForecaster<'a>>>,
     observing: Option<Box<MakeObserving<'a>>>,
     inspect: Box<dyn Fn(&Model) + Sync + 'a>,
@@ -69,6 +71,7 @@ impl<'a> Training<'a> {
         Self {
             recipe,
             start: None,
+            equation: None,
             forecaster: None,
             observing: None,
             inspect: Box::new(|_| ()),
@@ -78,7 +81,8 @@ impl<'a> Training<'a> {
     }
 
     /// Trains the corrector of a default `model` further, on frames of the same flow, and for
-    /// observations that may be others. Its forecaster, scales and sizes stay, whatever the recipe says.
+    /// observations that may be others. Its scales and sizes stay, whatever the recipe says. So does its
+    /// forecaster, unless an equation that is fitted to these frames does better.
     #[must_use]
     pub fn from_model(self, model: &'a Model) -> Self {
         Self {
@@ -152,8 +156,9 @@ impl<'a> Training<'a> {
             OnClock::new(&frames[0], self.start.map(Model::georeference))?;
         let georeference = record.map_or(georeference, |record| record.georeference().clone());
         let dataset = Dataset::new(on_clock)?;
-        // Format version 1 has only periodic axes and diagonal gains.
+        // Format version 1 has only periodic axes and diagonal gains, and no equations.
         let is_version_1 = checkpoint.map_or(Ok(None), Checkpoint::version)? == Some(1);
+        self.recipe.seeks_equation &= !is_version_1;
         let known = self
             .start
             .map(Model::domain)
@@ -197,7 +202,15 @@ impl<'a> Training<'a> {
             (_, Networks::Edsr(network)) => paper::train_edsr(&mut run, network)?,
             _ => default::train(&mut run, &self)?,
         }
-        Ok(run.finish(frames[0].dimensions()))
+        let mut model = run.finish(frames[0].dimensions());
+        if let Some(start) = self.start.filter(|start| model.has_states_like(start)) {
+            let continues = start.continues()?;
+            model
+                .provenance
+                .iter_mut()
+                .for_each(|run| run.continues.clone_from(&continues));
+        }
+        Ok(model)
     }
 
     /// The model that training starts from.
@@ -226,9 +239,10 @@ impl<'a> Training<'a> {
                 }
             },
         };
-        // Only exact truncations of a periodic flow have a gain that is diagonal, and one.
-        let is_diagonal =
-            domain.is_torus() && recipe.sensing.is_exact() && recipe.observed != grid.shape();
+        // Exact truncations of a periodic flow have a gain that is diagonal, and one. That of any whole
+        // grid is diagonal if an equation has made the flow, since it is then the same everywhere.
+        let is_plain = recipe.sensing.is_exact() || self.equation.is_some();
+        let is_diagonal = domain.is_torus() && is_plain && recipe.observed != grid.shape();
         let has_own_parts = self.forecaster.is_some() || self.observing.is_some();
         if !(is_diagonal || is_version_1) || has_own_parts || self.is_linear {
             config.interpolation = Some(default::interpolation(domain, recipe.observed)?);
@@ -279,6 +293,11 @@ impl<'a> Training<'a> {
         }
         model.config.observed = self.recipe.observed;
         model.config.sensing = self.recipe.sensing.clone();
+        if self.equation.is_some() {
+            // It may be another flow.
+            let config = &model.config;
+            model.scales = survey::scales(truth, config.network_grid(), config.coarse_grid()?)?;
+        }
         Ok(model)
     }
 }

@@ -73,6 +73,7 @@ impl ObservedArgs {
 /// Says what `model` has found in its observations, and how well it predicts others.
 pub(super) fn describe(model: &Model, fit: &ObservedFit, context: &Context) {
     let source = match fit.surrogate {
+        SurrogateKind::Simulated => "their equation gave",
         SurrogateKind::Filtered => "the earlier model's filter made of them",
         _ => "a Gaussian process drew for them",
     };

@@ -13,14 +13,13 @@ use whorls_spectral::{Draw, Grid, Seed, Stream};
 
 use super::Score;
 use crate::analysis::LearnedAnalysis;
+use crate::train::recipe::seconds;
 use crate::train::{Prior, Training, TrainingData};
 use crate::{Cascade, Model, OnMisfit, Result};
 
-/// The grid values that a covariance is applied to in a second, on two cores, and the seconds that a
-/// step of a network takes. They turn a budget into amounts of work, so that results do not depend on
-/// the clock.
+/// The grid values that a covariance is applied to in a second, on two cores. It turns a budget into an
+/// amount of work, so that results do not depend on the clock.
 const VALUES_A_SECOND: f64 = 5e7;
-const SECONDS_A_STEP: f64 = 0.05;
 /// The longest budget, in seconds, that still gets more of that work.
 const LONGEST: f64 = 600.0;
 /// The cost of running the networks on a frame, in fields that a covariance is applied to.
@@ -64,11 +63,7 @@ pub(super) fn pooled(errors: &[f64]) -> f64 {
 
 /// The grid values that a covariance could be applied to in `budget`.
 pub(in crate::train) fn effort(budget: Budget) -> f64 {
-    let seconds = match budget {
-        Budget::Minutes(minutes) => 60.0 * minutes,
-        Budget::Steps(steps) => SECONDS_A_STEP * steps as f64,
-    };
-    VALUES_A_SECOND * seconds.min(LONGEST)
+    VALUES_A_SECOND * seconds(budget).min(LONGEST)
 }
 
 impl<'a> Experiment<'a> {

@@ -5,6 +5,7 @@ mod assessment;
 mod choice;
 mod closed_loop;
 mod episode;
+mod equation;
 mod experiment;
 mod folds;
 mod forcing;
@@ -41,7 +42,9 @@ const LINEAR_MINUTES: f64 = 3.0;
 /// The networks before any forecaster is chosen.
 pub(super) fn untrained(corrector: &UnetConfig, sampler_steps: usize) -> BandNetworks {
     BandNetworks {
+        equation: None,
         forecaster: None,
+        forcing_inference: None,
         closure: None,
         corrector: corrector.clone(),
         sampler_steps,
@@ -115,6 +118,7 @@ pub(super) fn train(run: &mut Run, training: &Training) -> Result<()> {
 
     let analysis_errors = linear.as_ref().map_or(&[][..], |linear| &linear.samples);
     let share = train_forecaster(run, training, &mut networks, analysis_errors)?;
+    networks.forcing_inference = forcing::inference(run, &networks)?;
     run.model.config.networks = Networks::Bands(networks);
     let mut cycled = None;
     if let Some(linear) = &linear {
@@ -178,26 +182,30 @@ fn train_forecaster(
     networks: &mut BandNetworks,
     analysis_errors: &[Array3<f32>],
 ) -> Result<f64> {
-    match (&run.recipe.preset, training.start) {
-        _ if training.forecaster.is_some() => {
-            choice::drop_forecaster(&mut run.model);
-            (networks.forecaster, networks.closure) = (None, None);
-            run.symmetries = vec![Symmetry::default()];
-        }
-        (Preset::Bands { pairs, .. }, None) => {
-            let share = forecaster::train(run, networks, *pairs, analysis_errors)?;
-            let dynamics = Dynamics::new(&run.model, networks, run.data.backend)?;
-            run.symmetries = Skill::new(run.data, &run.model)?.symmetries(&dynamics)?;
-            return Ok(share);
-        }
-        _ => {
-            Error::check("the number of symmetries", run.symmetries.len(), 1..=16)?;
-            if run.model.scales[0].forecast_error.is_empty() {
-                forcing::measure(run, networks)?;
-            }
-        }
+    if training.forecaster.is_some() {
+        choice::drop_forecaster(&mut run.model);
+        networks.drop_forecaster();
+        run.symmetries = vec![Symmetry::default()];
+        return Ok(1.0);
     }
-    Ok(1.0)
+    let earlier = networks.clone();
+    let mut left = equation::find(run, training, networks)?;
+    match (&run.recipe.preset, training.start) {
+        (Preset::Bands { pairs, .. }, None) => {
+            let is_given = training.equation.is_some();
+            left = forecaster::train(run, networks, (*pairs, is_given), left, analysis_errors)?;
+        }
+        _ if *networks != earlier || run.model.scales[0].forecast_error.is_empty() => {
+            forcing::measure(run, networks)?;
+        }
+        _ => {}
+    }
+    if training.start.is_none() || *networks != earlier {
+        let dynamics = Dynamics::new(&run.model, networks, run.data.backend)?;
+        run.symmetries = Skill::new(run.data, &run.model)?.symmetries(&dynamics)?;
+    }
+    Error::check("the number of symmetries", run.symmetries.len(), 1..=16)?;
+    Ok(left)
 }
 
 fn set_corrected(model: &mut Model, corrected: bool) {

@@ -10,6 +10,7 @@ mod gaussian;
 mod hidden;
 mod prior;
 mod record;
+mod simulated;
 mod variography;
 mod withheld;
 
@@ -35,6 +36,8 @@ struct Surrogate {
     is_linear: bool,
     /// The Gaussian process that it was drawn from, if statistics that are measured on it would be worse.
     prior: Option<Prior>,
+    /// The equation that it is a simulation of.
+    equation: Option<whorls_equation::Equation>,
     /// The part of the budget that is left for training on it.
     share: f64,
 }
@@ -68,6 +71,7 @@ impl Training<'_> {
         self.observe_like(record);
         self.is_linear = surrogate.is_linear;
         self.prior = surrogate.prior;
+        self.equation = surrogate.equation;
         self.recipe.budget = self.recipe.budget.share(surrogate.share);
         let forecaster = self.forecaster.take();
         let training = Training {
@@ -93,6 +97,11 @@ impl Training<'_> {
 
     /// The surrogate that `record` bears out.
     fn surrogate(&self, record: &Record, backend: &Backend) -> Result<Surrogate> {
+        if self.forecaster.is_none()
+            && let Some(simulated) = simulated::surrogate(record, &self.recipe)?
+        {
+            return Ok(simulated);
+        }
         match self.start {
             Some(start) => filtered::surrogate(record, start, self, backend),
             None => gaussian::surrogate(record, &self.recipe),

@@ -146,6 +146,19 @@ impl Record {
         })
     }
 
+    /// The RMS of the errors of each channel.
+    pub(super) fn known_noise(&self) -> Vec<f64> {
+        let variance = |each: &Observations| match &each.instrument.errors {
+            Errors::Equal(error) => f64::from(*error).powi(2),
+            Errors::Each(errors) => errors.pow2().mean().map_or(0.0, f64::from),
+        };
+        let rms = |channel| {
+            let count = self.of_channel(channel).count().max(1);
+            (self.of_channel(channel).map(variance).sum::<f64>() / count as f64).sqrt()
+        };
+        (0..self.channels()).map(rms).collect()
+    }
+
     /// The same, with the `noise` of its channel for each error that is not known.
     pub(super) fn with_noise(&self, noise: impl Fn(usize) -> f64) -> Self {
         self.changed(|_, frame| {
