@@ -63,7 +63,11 @@ impl Trial {
     }
 
     pub fn cost(&self) -> f64 {
-        let prices = self.equation.summands.iter().map(|summand| self.price(summand));
+        let prices = self
+            .equation
+            .summands
+            .iter()
+            .map(|summand| self.price(summand));
         self.likelihood.deviance() + prices.sum::<f64>()
     }
 }
@@ -139,7 +143,9 @@ impl Fit<'_> {
             let Some(next) = self.step(&trial, offered)? else {
                 return Ok((trial, taken));
             };
-            let is_done = trial.cost() - next.cost() < PRICE + CONVERGED * trial.likelihood.values() && !has_moved;
+            let is_done = trial.cost() - next.cost()
+                < PRICE + CONVERGED * trial.likelihood.values()
+                && !has_moved;
             if std::env::var("EQ").is_ok() {
                 eprintln!(
                     "  {} sub {} forced {} cost {:.4} noise {:.2e}: {}",
@@ -243,11 +249,21 @@ impl Fit<'_> {
             return Ok(None);
         }
         let jacobian = DMatrix::from_columns(&columns).cast::<f64>();
-        let (curvature, gradient) = (jacobian.tr_mul(&jacobian), jacobian.tr_mul(&residual.cast::<f64>()));
+        let (curvature, gradient) = (
+            jacobian.tr_mul(&jacobian),
+            jacobian.tr_mul(&residual.cast::<f64>()),
+        );
         for damping in DAMPINGS {
             let mut normal = curvature.clone();
             normal.set_diagonal(&(curvature.diagonal() * (1.0 + damping)).add_scalar(f64::EPSILON));
-            let regression = Regression { right: &normal * &theta - &gradient, normal, prices: candidates.iter().map(|summand| trial.price(summand)).collect() };
+            let regression = Regression {
+                right: &normal * &theta - &gradient,
+                normal,
+                prices: candidates
+                    .iter()
+                    .map(|summand| trial.price(summand))
+                    .collect(),
+            };
             let target = regression.sparsest(&theta, |theta| is_well_posed(&with(theta)));
             if target == theta {
                 break;

@@ -200,7 +200,19 @@ impl<'a> Insertion<'a> {
     /// `F(x)`.
     pub fn forecast(&self, dynamics: &Semilinear, state: &State) -> Result<State> {
         let next = values::<f32>(&dynamics.forecast(&self.tensor(state)?)?)?;
-        Ok(bytemuck::cast_slice(&next).to_vec())
+        let mut next: State = bytemuck::cast_slice(&next).to_vec();
+        // The column `kx = 0` holds each mode and its conjugate. No product sees their difference, so an
+        // unstable linear term would grow it from rounding, without bound.
+        let [.., rows, columns, _] = self.state_shape;
+        for plane in next.chunks_mut(rows * columns) {
+            for (row, mirror) in
+                (0..=rows / 2).map(|row| (row * columns, (rows - row) % rows * columns))
+            {
+                plane[row] = (plane[row] + plane[mirror].conj()) / 2.0;
+                plane[mirror] = plane[row].conj();
+            }
+        }
+        Ok(next)
     }
 
     /// The background of a `frame`, from the analysis before it.

@@ -152,7 +152,10 @@ impl Search<'_> {
         let enough = VALUES / insertion.observed.len();
         let (frames, length) = match needs_time {
             true if rung == 0 => (affordable.min(enough).clamp(FRAMES[0], FRAMES[1]), RUN[0]),
-            true => (affordable.clamp(rung.min(2) * FRAMES[0], FRAMES[1]), RUN[rung.min(2)]),
+            true => (
+                affordable.clamp(rung.min(2) * FRAMES[0], FRAMES[1]),
+                RUN[rung.min(2)],
+            ),
             false => (enough.max(2 * SHORT_RUN), SHORT_RUN),
         };
         let steps = match rung {
@@ -160,8 +163,15 @@ impl Search<'_> {
             _ => STEPS[1].min((self.work / (2.0 * work_a_frame * frames as f64)) as usize),
         };
         // Without a step, a few frames show what scales the equation makes.
-        let frames = if steps == 0 { frames.min(FRAMES[0]) } else { frames };
-        let fit = Fit { insertion, windows: Window::sample(&record.training(), frames, length) };
+        let frames = if steps == 0 {
+            frames.min(FRAMES[0])
+        } else {
+            frames
+        };
+        let fit = Fit {
+            insertion,
+            windows: Window::sample(&record.training(), frames, length),
+        };
         let work_a_step = work_a_frame * fit.frames() as f64;
         let Some(trial) = self.first_trial(&fit, equation)? else {
             return Ok(false);

@@ -1,10 +1,14 @@
 use std::sync::LazyLock;
 
-use ndarray::{Array4, ArrayView2, Axis, s};
+use ndarray::{Array3, Array4, ArrayView2, Axis, s};
 use whorls_core::{Operator, Sensing, Sensor};
-use whorls_equation::{Discovery, Linear, Record, Result, Term, discover};
+use whorls_equation::{
+    Direction, Discovery, Equation, Linear, Record, Result, Term, Unit, discover,
+};
 use whorls_pde::{Kraichnan, Run, simulate_array};
 use whorls_spectral::{Device, Draw, Filter, Grid, Seed};
+
+use crate::dynamics::{equation, forecast};
 
 const OBSERVED: [usize; 2] = [12, 16];
 
@@ -170,5 +174,46 @@ fn records_that_say_nothing_give_an_error_or_no_terms() -> Result<()> {
     assert_eq!(found.equation.summands, []);
     assert!(!found.evidence(&record)?.bears_out_finer_scales);
     assert!(found.simulate(&record, 1.0, Seed::new(0))?.is_none());
+    Ok(())
+}
+
+#[test]
+fn a_flow_with_an_unstable_linear_term_is_found_and_simulated_for_long() -> Result<()> {
+    // Kuramoto-Sivashinsky in its conservative form: ∂u/∂t = −u ∂x u − ∂x²u − ∂x⁴u, two time units a frame.
+    let grid = Grid::new(1, 96)?.with_lengths(1.0, 60.0)?;
+    let terms = [
+        (0, Term::Advection(0, Direction::X, 0), -2.0),
+        (0, Term::Linear(Linear::Isotropic(2), 0), 2.0),
+        (0, Term::Linear(Linear::Isotropic(4), 0), -2.0),
+    ];
+    let truth = Equation {
+        substeps: 32,
+        ..equation(grid, &[0.0], &terms)
+    };
+    let (units, mut stream) = (
+        [Unit {
+            mean: 0.0,
+            deviation: 1.0,
+        }],
+        Seed::new(5).stream(Draw::Test),
+    );
+    let mut field = Array3::from_shape_simple_fn((1, 1, 96), || 0.1 * stream.normal() as f32);
+    let (mut run, mut operator) = (
+        Array4::zeros((200, 1, 1, 32)),
+        Operator::Truncate.on(grid, [1, 32])?,
+    );
+    for time in -30..200 {
+        field = forecast(&truth, &units, &field)?;
+        let observed = operator.apply(field.index_axis(Axis(0), 0))?;
+        run.slice_mut(s![time.max(0), 0, .., ..]).assign(&observed);
+    }
+    let record = Record::new(&[run.view()], Operator::Truncate, grid)?;
+    let found = discover(&record, 10.0)?;
+    for (_, term, coefficient) in terms {
+        let ratio = found.equation.coefficient(0, term) / coefficient;
+        assert!((ratio - 1.0).abs() < 0.1, "{}", found.equation);
+    }
+    let runs = found.simulate(&record, 2.0, Seed::new(0))?.unwrap();
+    assert!(runs[0].dim().0 > 100);
     Ok(())
 }

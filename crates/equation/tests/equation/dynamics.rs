@@ -6,7 +6,7 @@ use whorls_nn::{Backend, download};
 use whorls_pde::{Kraichnan, Run, Solver, simulate_array};
 use whorls_spectral::{Device, Grid, Seed};
 
-fn equation(grid: Grid, origins: &[f64], terms: &[(usize, Term, f64)]) -> Equation {
+pub fn equation(grid: Grid, origins: &[f64], terms: &[(usize, Term, f64)]) -> Equation {
     let summand = |&(channel, term, coefficient)| Summand {
         channel,
         term,
@@ -23,7 +23,7 @@ fn equation(grid: Grid, origins: &[f64], terms: &[(usize, Term, f64)]) -> Equati
 }
 
 /// `frame` one frame later, by way of these `units`.
-fn forecast(equation: &Equation, units: &[Unit], frame: &Array3<f32>) -> Result<Array3<f32>> {
+pub fn forecast(equation: &Equation, units: &[Unit], frame: &Array3<f32>) -> Result<Array3<f32>> {
     let (backend, fourier) = (Backend::cpu(), Fourier::new(equation.grid));
     let convert = |mut frame: Array3<f32>, rule: fn(f32, f32, f32) -> f32| {
         for (mut field, unit) in frame.outer_iter_mut().zip(units) {

@@ -14,7 +14,7 @@ use whorls_spectral::{Draw, Grid, Seed, Stream};
 use super::Score;
 use crate::analysis::LearnedAnalysis;
 use crate::train::recipe::seconds;
-use crate::train::{Training, TrainingData};
+use crate::train::{Prior, Training, TrainingData};
 use crate::{Cascade, Model, OnMisfit, Result};
 
 /// The grid values that a covariance is applied to in a second, on two cores. It turns a budget into an
@@ -108,6 +108,11 @@ impl<'a> Experiment<'a> {
             sensing: config.sensing.clone(),
             grids: [config.grid, config.observation_grid()?],
         }))
+    }
+
+    /// The statistics to take in place of the archive's, if there are any.
+    pub fn prior(&self) -> Option<&Prior> {
+        self.training.prior.as_ref()
     }
 
     /// The user's own forecaster, if there is one.

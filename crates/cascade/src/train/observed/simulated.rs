@@ -53,6 +53,7 @@ pub(super) fn surrogate(record: &Record, recipe: &Recipe) -> Result<Option<Surro
         kind: SurrogateKind::Simulated,
         archive: Archive::new(record, sequences.enumerate()),
         is_linear: false,
+        prior: None,
         share: 1.0 - (found.seconds.min(discovery) + simulation) / budget,
         noise: found.noise,
         equation: Some(found.equation),
