@@ -35,7 +35,7 @@ CASES = {
     "noisy": Case("kraichnan", 32, noise=0.1),
     "coarser": Case("kraichnan", 16),
     "adapted": Case("changed", 32, minutes=2.0, start="kraichnan"),
-    "adapted-rival": Case("changed", 32, has_truth=True),
+    "adapted-rival": Case("changed", 32, minutes=2.0, start="kraichnan", has_truth=True),
     "decaying-turbulence": Case("decaying-turbulence", 24),
     "burgers-2d": Case("burgers-2d", 24),
     "allen-cahn": Case("allen-cahn", 24),
@@ -79,11 +79,10 @@ def main() -> None:
         fields = np.load(args.out / f"{case.flow}-test.npy")
         side, model = fields.shape[-1], f"{name}.safetensors"
         if case.has_truth:
-            data = f"{case.flow}-train.npy --obs-grid {case.grid}"
-        elif case.start:
-            data = f"{name}-train-seen.npy --observed --from {case.start}"
+            data = f"{case.flow}-train.npy"
         else:
-            data = f"{name}-train-seen.npy --observed --grid {side}"
+            data = f"{name}-train-seen.npy --observed"
+        data += f" --from {case.start}" if case.start else f" --grid {side}"
         whorls(f"train {data} --minutes {args.minutes or case.minutes} --out {model}")
 
         given = f"assimilate {name}-test-seen.npy --out {name}-estimate.npy"

@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use serde_json::Value;
 use whorls::assimilate::{Checkpoint, Operator, Training};
 use whorls::cascade::{ObservedFit, SurrogateKind};
+use whorls::equation::{Linear, Term};
 use whorls::files::{RecordOptions, Sources, extent, read_record};
 use whorls::io::{Axis, FieldReader, read_fields, write_fields};
 use whorls::ndarray::{Array2, Array4, s};
@@ -257,4 +258,48 @@ fn too_little_gets_a_message_that_says_what_is_needed() {
         "train obs.npy --observed --grid 6x8 --out m",
         "at least as many",
     );
+}
+
+#[test]
+fn coarse_frames_of_turbulence_give_its_equation_and_its_finer_scales() {
+    let folder = Folder::new();
+    let flow = "simulate kraichnan --grid 64 --frames 120";
+    for (name, options) in [
+        ("past", "--viscosity 0.004 --seed 1 --trajectories 2"),
+        ("truth", "--viscosity 0.004 --seed 2"),
+        ("thicker", "--viscosity 0.008 --seed 3 --trajectories 2"),
+    ] {
+        folder.run(&format!("{flow} {options} --out {name}.npy"));
+        folder.run(&format!(
+            "observe {name}.npy --grid 16 --out {name}-seen.npy"
+        ));
+    }
+    let viscosity = |model: &Model| {
+        let diffusion = Term::Linear(Linear::Isotropic(2), 0);
+        -model.equation().unwrap().coefficient(0, diffusion) / 0.05
+    };
+    let (said, model, fit) = train(&folder, "past-seen.npy --grid 64");
+    assert!(
+        said.contains("J(∇⁻²u, u)") && said.contains("optimal interpolation"),
+        "{said}"
+    );
+    assert_eq!(
+        (fit.surrogate, fit.noise),
+        (SurrogateKind::Simulated, Some(vec![0.0]))
+    );
+    assert!((viscosity(&model) / 0.004 - 1.0).abs() < 0.15, "{said}");
+    assert!(fit.withheld.filter < fit.withheld.persistence);
+
+    let error = |options: &str| {
+        folder.run(&format!(
+            "assimilate truth-seen.npy --model model.safetensors {options} --out out.npy"
+        ));
+        scores(&folder, "out.npy --truth truth.npy")("rmse_mean")
+    };
+    let ratio = error("") / error("--method upsample");
+    assert!(ratio < 0.5, "{ratio}");
+
+    model.save(folder.path("first.safetensors")).unwrap();
+    let (said, adapted, _) = train(&folder, "thicker-seen.npy --from first.safetensors");
+    assert!((viscosity(&adapted) / 0.008 - 1.0).abs() < 0.15, "{said}");
 }

@@ -74,9 +74,6 @@ impl Discovery {
             Likelihood::new(&other, &insertion, &self.errors.forced).deviance()
                 - likelihood.deviance()
         });
-        if std::env::var("EQ").is_ok() {
-            eprintln!("gain {}", gain / likelihood.values());
-        }
         let relative_error = (power(&own) / power(&persistence)).sqrt();
         Ok(Evidence {
             relative_error,

@@ -146,18 +146,6 @@ impl Fit<'_> {
             let is_done = trial.cost() - next.cost()
                 < PRICE + CONVERGED * trial.likelihood.values()
                 && !has_moved;
-            if std::env::var("EQ").is_ok() {
-                eprintln!(
-                    "  {} sub {} forced {} cost {:.4} noise {:.2e}: {}",
-                    next.equation.grid,
-                    next.equation.substeps,
-                    next.errors.forced.len(),
-                    next.cost() / next.likelihood.values(),
-                    (next.errors.noise[0] * self.insertion.record.coarse.points() as f64).sqrt()
-                        * self.insertion.record.units[0].deviation,
-                    next.equation
-                );
-            }
             trial = next;
             if is_done {
                 return Ok((trial, taken));

@@ -59,15 +59,6 @@ impl Increments {
 }
 
 impl Forcing {
-    pub fn debug(&self) -> String {
-        format!(
-            "forcing rms {:.3e} on {} rho {:.2} hidden {:.2e}",
-            (2.0 * self.variances.iter().sum::<f64>()).sqrt(),
-            self.variances.iter().filter(|v| **v > 0.0).count(),
-            self.persistence,
-            (2.0 * self.hidden.iter().sum::<f64>()).sqrt()
-        )
-    }
     /// The strongest part of what the `real` increments have beyond those of an `unforced` twin. The rest
     /// may be no more than its effect on other modes.
     pub fn strongest(real: &Increments, unforced: &Increments, insertion: &Insertion) -> Self {

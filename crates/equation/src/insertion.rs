@@ -55,6 +55,8 @@ pub(crate) struct Insertion<'a> {
     pub observed: Vec<Observed>,
     /// Those that have one channel and one rounded `|k|`.
     pub shells: Vec<Range<usize>>,
+    /// Whether the equation has modes that the frames do not resolve.
+    pub outreaches_frames: bool,
     aliases: Vec<Alias>,
     state_shape: [usize; 5],
 }
@@ -66,6 +68,13 @@ pub(crate) struct Errors {
     pub noise: Vec<f64>,
     /// The indices of the observed modes that are randomly forced.
     pub forced: Vec<usize>,
+}
+
+impl Errors {
+    /// Those of a filter that infers no forcing.
+    pub fn unforced(&self) -> Self {
+        Self { noise: self.noise.clone(), forced: Vec::new() }
+    }
 }
 
 /// What the filter did in one frame.
@@ -133,6 +142,7 @@ impl<'a> Insertion<'a> {
         let [ky, kx] = grid.spectrum_shape();
         Self {
             shells: shells.collect(),
+outreaches_frames: grid.modes().any(|mode| equation.keeps(mode) && !coarse.resolves(mode)),
             state_shape: [1, record.units.len(), ky, kx, 2],
             record,
             observed,

@@ -11,15 +11,21 @@ use crate::record::Window;
 use crate::{Dealiasing, Equation, Record, Result, Summand, Term};
 
 /// The most Gauss-Newton steps on the first grid, and on each later one.
-const STEPS: [usize; 2] = [16, 6];
+const FIRST_STEPS: usize = 16;
+const LATER_STEPS: usize = 6;
+/// The first grids, on which every term is offered. What a finer one changes is the damping.
+const OPEN_GRIDS: usize = 2;
 /// The part of the work that is left which one step may take.
 const STEP_SHARE: f64 = 0.06;
-/// The part of the budget that goes to testing its stability.
+/// The part of the budget that goes to testing the equation's stability, and the attempts at that.
 const STABILITY_SHARE: f64 = 0.03;
-/// The frames of a filter with hidden scales, at least and at most, and the longest run among them on
-/// the first grids. The finest scales take dozens of frames to fall into step, but short runs are more varied.
-const FRAMES: [usize; 2] = [48, 480];
-const RUN: [usize; 3] = [16, 40, 200];
+const STABILITY_ATTEMPTS: usize = 3;
+/// The frames of a filter with hidden scales.
+const LEAST_FRAMES: usize = 48;
+const MOST_FRAMES: usize = 480;
+/// The longest run among them on the first grid, the second, and any later one. The finest scales take
+/// dozens of frames to fall into step, but short runs are more varied.
+const RUN_LENGTHS: [usize; 3] = [16, 40, 200];
 /// The modes, over all frames, that are enough for a first fit or for one without hidden scales.
 const VALUES: usize = 30_000;
 /// The length of a run without hidden scales.
@@ -136,77 +142,59 @@ impl Search<'_> {
             substeps: substeps.min(Semilinear::MAX_SUBSTEPS),
             ..self.equation.clone()
         };
-        // What a finer grid changes is the damping of the finest scales.
         let is_offered =
-            |summand: &&Summand| rung < 2 || summand.term.damping_order(summand.channel).is_some();
+            |summand: &&Summand| rung < OPEN_GRIDS || summand.term.damping_order(summand.channel).is_some();
         let offered: Vec<_> = dictionary.iter().filter(is_offered).copied().collect();
         let forecasts = (offered.len() + equation.summands.len())
             * (1 + usize::from(!self.errors.forced.is_empty()));
         let work_a_frame = forecasts as f64 * equation.work_a_frame();
 
-        let (record, insertion) = (self.record, Insertion::new(self.record, &equation));
-        let is_hidden = |mode| equation.keeps(mode) && !record.coarse.resolves(mode);
-        let needs_time = (record.coarse != record.fine && grid.modes().any(is_hidden))
-            || self.errors.noise.iter().any(|&noise| noise > 0.0);
-        let affordable = (STEP_SHARE * self.work / work_a_frame) as usize;
-        let enough = VALUES / insertion.observed.len();
-        let (frames, length) = match needs_time {
-            true if rung == 0 => (affordable.min(enough).clamp(FRAMES[0], FRAMES[1]), RUN[0]),
-            true => (
-                affordable.clamp(rung.min(2) * FRAMES[0], FRAMES[1]),
-                RUN[rung.min(2)],
-            ),
-            false => (enough.max(2 * SHORT_RUN), SHORT_RUN),
-        };
-        let steps = match rung {
-            0 => STEPS[0],
-            _ => STEPS[1].min((self.work / (2.0 * work_a_frame * frames as f64)) as usize),
-        };
-        // Without a step, a few frames show what scales the equation makes.
-        let frames = if steps == 0 {
-            frames.min(FRAMES[0])
-        } else {
-            frames
-        };
-        let fit = Fit {
-            insertion,
-            windows: Window::sample(&record.training(), frames, length),
-        };
-        let work_a_step = work_a_frame * fit.frames() as f64;
+        let insertion = Insertion::new(self.record, &equation);
+        let (windows, steps) = self.plan(&insertion, rung, work_a_frame);
+        let fit = Fit { insertion, windows };
         let Some(trial) = self.first_trial(&fit, equation)? else {
             return Ok(false);
         };
         let (trial, taken) = fit.improve(trial, &offered, steps)?;
-        self.work -= work_a_step * taken as f64;
-        if std::env::var("EQ").is_ok() {
-            eprintln!(
-                "{grid} {} frames {taken} steps, left {:.1}",
-                fit.frames(),
-                self.work / POINTS_A_SECOND
-            );
-        }
+        self.work -= work_a_frame * (fit.frames() * taken) as f64;
         let is_resolved = trial.equation.resolves(&trial.states) && rung > 0;
         (self.equation, self.errors) = (trial.equation, trial.errors);
         Ok(!is_resolved && !self.equation.summands.is_empty())
     }
 
+    /// The frames and the most steps of a fit, if a step takes this `work_a_frame`.
+    fn plan(&self, insertion: &Insertion, rung: usize, work_a_frame: f64) -> (Vec<Window>, usize) {
+        let record = self.record;
+        let has_hidden = record.coarse != record.fine && insertion.outreaches_frames;
+        let needs_time = has_hidden || self.errors.noise.iter().any(|&noise| noise > 0.0);
+        let affordable = (STEP_SHARE * self.work / work_a_frame) as usize;
+        let (enough, stage) = (VALUES / insertion.observed.len(), rung.min(RUN_LENGTHS.len() - 1));
+        let (frames, length) = match stage {
+            _ if !needs_time => (enough.max(2 * SHORT_RUN), SHORT_RUN),
+            0 => (affordable.min(enough).clamp(LEAST_FRAMES, MOST_FRAMES), RUN_LENGTHS[0]),
+            _ => (affordable.clamp(stage * LEAST_FRAMES, MOST_FRAMES), RUN_LENGTHS[stage]),
+        };
+        // Half of the work is kept for the finer grids.
+        let steps = match rung {
+            0 => FIRST_STEPS,
+            _ => LATER_STEPS.min((self.work / 2.0 / (work_a_frame * frames as f64)) as usize),
+        };
+        // Without a step, a few frames show what scales the equation makes.
+        let most = if steps == 0 { LEAST_FRAMES } else { frames };
+        (Window::sample(&record.training(), frames.min(most), length), steps)
+    }
+
     /// Adds substeps until the filter stays finite on frames from all over the record.
     fn stabilise(&mut self) -> Result<()> {
-        let (record, errors) = (
-            self.record,
-            Errors {
-                forced: Vec::new(),
-                ..self.errors.clone()
-            },
-        );
+        let record = self.record;
         let frames = (STABILITY_SHARE * self.budget / self.equation.work_a_frame()) as usize;
-        let windows = Window::sample(&record.training(), frames.max(FRAMES[0]), FRAMES[0]);
+        let windows = Window::sample(&record.training(), frames.max(LEAST_FRAMES), LEAST_FRAMES);
         let insertion = Insertion::new(record, &self.equation);
         let fit = Fit { insertion, windows };
-        for _ in 0..3 {
+        for _ in 0..STABILITY_ATTEMPTS {
             let mut equation = self.equation.clone();
             self.work -= fit.frames() as f64 * equation.work_a_frame();
-            if let Some(trial) = fit.run(equation.clone(), &errors)? {
+            if let Some(trial) = fit.run(equation.clone(), &self.errors.unforced())? {
                 fit.settle(&trial, &mut equation)?;
                 self.equation.substeps = self.equation.substeps.max(equation.substeps);
                 break;
@@ -220,10 +208,8 @@ impl Search<'_> {
     /// The better of `equation` and the same without its hyperdiffusion, which on a coarser grid may have
     /// stood in for the scales that were missing.
     fn first_trial(&self, fit: &Fit, equation: Equation) -> Result<Option<Trial>> {
-        let errors = Errors {
-            forced: Vec::new(),
-            ..self.errors.clone()
-        };
+        // The forced modes were counted on another grid.
+        let errors = self.errors.unforced();
         let mut plain = equation.clone();
         let is_hyper = |s: &Summand| {
             s.term

@@ -33,7 +33,7 @@ const LEAST_SOUND: f64 = 0.75;
 struct Simulator<'a> {
     insertion: Insertion<'a>,
     dynamics: Semilinear,
-    errors: &'a Errors,
+    errors: Errors,
     windows: Vec<Window>,
     spin_up: usize,
     seed: Seed,
@@ -69,10 +69,7 @@ impl Discovery {
         let simulator = Simulator {
             insertion: Insertion::new(record, &self.equation),
             dynamics: self.equation.dynamics(&record.units, &Device::Cpu)?,
-            errors: &Errors {
-                forced: Vec::new(),
-                ..self.errors.clone()
-            },
+            errors: self.errors.unforced(),
             spin_up: windows
                 .first()
                 .map_or(0, |window| SPIN_UP.min(window.times.len() / 4)),
@@ -142,9 +139,6 @@ impl Simulator<'_> {
             forcing.extend(&real, &twin, &self.insertion);
         }
         forcing.carry_on(&self.insertion, &starts);
-        if std::env::var("EQ").is_ok() {
-            eprintln!("{}", forcing.debug());
-        }
         Ok(Some((forcing, starts)))
     }
 
@@ -154,7 +148,7 @@ impl Simulator<'_> {
             let (mut starts, interval) = (Vec::new(), (frames.len() / 16).max(1));
             let innovations = Innovations::of(
                 &self.insertion,
-                (&self.dynamics, self.errors),
+                (&self.dynamics, &self.errors),
                 [*frames],
                 |cycle| {
                     if (self.spin_up / 2..=frames.len() / 2).contains(&cycle.age)

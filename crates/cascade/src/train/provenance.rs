@@ -108,7 +108,7 @@ pub struct Withheld {
     pub frames: usize,
     /// The model's filter.
     pub filter: f64,
-    /// Its optimal interpolation. A diagonal gain has none.
+    /// Its optimal interpolation, or under a diagonal gain one on the grid of the observations.
     pub interpolation: Option<f64>,
     /// The latest value at each place.
     pub persistence: f64,

@@ -1,14 +1,16 @@
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use ndarray::{Array4, s};
-use whorls_cascade::{Cascade, CascadeError, Model, Recipe, Result, Training, train};
-use whorls_core::Assimilator;
+use ndarray::{Array4, Axis, s};
+use whorls_cascade::{
+    Cascade, CascadeError, LearnedForecaster, Model, Networks, Recipe, Result, Training, train,
+};
+use whorls_core::{Assimilator, Forecaster};
 use whorls_io::Archive;
 use whorls_nn::{Arrays, Backend, Checkpoint, Symmetry};
 use whorls_spectral::Resampler;
 
-use crate::support::{MODEL, TRAINING, fit, flow, recipe, score, unseen};
+use crate::support::{MODEL, TRAINING, fit, flow, observe, recipe, rmse, score, unseen};
 
 fn weights(model: &Model, folder: &Path) -> Result<Arrays> {
     model.save(folder.join("weights"))?;
@@ -37,6 +39,10 @@ fn run(frames: &Array4<f32>, recipe: &Recipe, checkpoint: &Path, mut steps: u64)
 fn a_run_that_stops_in_either_stage_resumes_exactly() -> Result<()> {
     let folder = tempfile::tempdir().unwrap();
     let checkpoint = folder.path().join("run.checkpoint");
+    let recipe = |steps| Recipe {
+        seeks_equation: false,
+        ..recipe(steps)
+    };
     // Within the forecaster, at its end, and twice within the corrector, once its pool has cycled.
     for steps in [7, 13, 3, 9] {
         assert!(matches!(
@@ -65,6 +71,53 @@ fn a_run_that_stops_in_either_stage_resumes_exactly() -> Result<()> {
             .to_string()
             .contains("it is a checkpoint")
     );
+    Ok(())
+}
+
+#[test]
+fn a_run_with_an_equation_resumes_exactly_and_keeps_to_the_rules_of_a_gpu_recording() -> Result<()>
+{
+    let folder = tempfile::tempdir().unwrap();
+    let checkpoint = folder.path().join("run.checkpoint");
+    assert!(run(&TRAINING, &recipe(20), &checkpoint, 11).is_err());
+    let resumed = run(&TRAINING, &recipe(20), &checkpoint, 99)?;
+    let Networks::Bands(networks) = &resumed.config().networks else {
+        unreachable!("the recipe is the default one");
+    };
+    assert!(networks.equation.is_some() && networks.forcing_inference.is_some());
+    let go_on = |_: whorls_nn::Report| ControlFlow::Continue(());
+    let whole = train(
+        TRAINING.view(),
+        &recipe(20),
+        &Backend::strict(),
+        None,
+        go_on,
+    )?;
+    assert_eq!(
+        weights(&resumed, folder.path())?,
+        weights(&whole, folder.path())?
+    );
+    Ok(())
+}
+
+#[test]
+fn without_an_equation_the_quadratic_operator_learns_the_flow() -> Result<()> {
+    let model = fit(
+        &TRAINING,
+        &Recipe {
+            seeks_equation: false,
+            forecaster_share: 0.9,
+            ..recipe(440)
+        },
+    )?;
+    assert!(model.equation().is_none());
+    let (now, next) = (
+        unseen(0).index_axis_move(Axis(0), 0),
+        unseen(0).index_axis_move(Axis(0), 1),
+    );
+    let forecast = LearnedForecaster::new(&model, &Backend::cpu())?.forecast(now)?;
+    // The forcing makes a third of the change.
+    assert!(rmse(forecast.view(), next) < 0.5 * rmse(now, next));
     Ok(())
 }
 
@@ -218,6 +271,12 @@ fn fine_tuning_starts_from_the_model_and_keeps_its_record() -> Result<()> {
     assert_eq!(
         tuned.provenance().unwrap().earlier.as_deref(),
         MODEL.provenance()
+    );
+    let mut earlier = Cascade::new(&MODEL)?;
+    earlier.assimilate(observe(unseen(0))[0].view())?;
+    assert_eq!(
+        Cascade::new(&tuned)?.resume(&earlier.snapshots()?)?.time(),
+        Some(0)
     );
     assert!(tune(TRAINING.slice(s![.., .., ..32, ..])).is_err());
     Ok(())

@@ -5,11 +5,13 @@ use whorls_core::{Error, Operator};
 use whorls_equation::{Equation, Record, discover};
 use whorls_nn::Position;
 
-use super::forecaster::{WORTHWHILE, error};
+use super::forecaster::{error, to_beat};
 use crate::train::recipe::seconds;
 use crate::train::{Run, Training};
 use crate::{BandNetworks, Result};
 
+/// The largest part of the budget that it may take. It never takes over half of the forecaster's.
+const SHARE: f64 = 0.15;
 /// The frames in each piece of the archive that it is fitted to, and the values in all of them.
 const FRAMES: usize = 5;
 const VALUES: usize = 1 << 21;
@@ -24,11 +26,9 @@ pub(super) fn find(run: &mut Run, training: &Training, networks: &mut BandNetwor
     let (equation, spent) = match &training.equation {
         Some(equation) => (equation.clone(), 0.0),
         None if suits && run.recipe.seeks_equation => {
-            let found = discover(&record(run)?, run.recipe.forecaster_share * budget)?;
-            (
-                found.equation,
-                (found.seconds / budget).min(run.recipe.forecaster_share),
-            )
+            let share = SHARE.min(run.recipe.forecaster_share / 2.0);
+            let found = discover(&record(run)?, share * budget)?;
+            (found.equation, share.min(found.seconds / budget))
         }
         None => return Ok(1.0),
     };
@@ -38,12 +38,7 @@ pub(super) fn find(run: &mut Run, training: &Training, networks: &mut BandNetwor
     // The steady forcing of an earlier forecaster belongs to that.
     let earlier = error(run, networks)?;
     let static_fields = run.model.static_fields.take();
-    let to_beat = if networks.has_operator() {
-        1.0
-    } else {
-        WORTHWHILE
-    };
-    if training.equation.is_some() || error(run, &found)? < to_beat * earlier {
+    if training.equation.is_some() || error(run, &found)? < to_beat(networks, earlier) {
         run.model.weights.retain(|name, _| name == "corrector");
         *networks = found;
     } else {

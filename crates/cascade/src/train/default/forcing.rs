@@ -124,15 +124,6 @@ pub(super) fn inference(run: &Run, networks: &BandNetworks) -> Result<Option<usi
         Ok(sum)
     };
     let (without, best) = (error(None)?, error(Some(1))?);
-    if std::env::var("EQ").is_ok() {
-        eprintln!(
-            "inference {:.2e} {:.2e} {:.2e} {:.2e}",
-            (without / 8.0).sqrt(),
-            (best / 8.0).sqrt(),
-            (error(Some(2))? / 8.0).sqrt(),
-            (error(Some(4))? / 8.0).sqrt()
-        );
-    }
     for coarsening in [4, 2] {
         if error(Some(coarsening))? < (NEARLY * best).min(WORTHWHILE * without) {
             return Ok(Some(coarsening));

@@ -63,10 +63,10 @@ pub(super) fn train(
     {
         let first = survey::forecaster(&data.scales, grid, coarse, pairs)?;
         bare.forecaster = quadratic(run, &bare, first)?;
-        left -= recipe.forecaster_share * left;
+        left *= 1.0 - recipe.forecaster_share;
     }
     if let Some(mut config) = bare.forecaster
-        && error(run, &bare)? < WORTHWHILE * given
+        && error(run, &bare)? < to_beat(networks, given)
     {
         config.substeps = substeps(run, &bare, config)?;
         bare.forecaster = Some(config);
@@ -128,6 +128,14 @@ pub(super) fn train(
 pub(super) fn error(run: &Run, networks: &BandNetworks) -> Result<f64> {
     let dynamics = Dynamics::new(&run.model, networks, run.data.backend)?;
     Ok(Skill::new(run.data, &run.model)?.error(&dynamics, Symmetry::default())?)
+}
+
+/// The error that another operator must beat, where `networks` have this `error`.
+pub(super) fn to_beat(networks: &BandNetworks, error: f64) -> f64 {
+    match networks.has_operator() {
+        true => error,
+        false => WORTHWHILE * error,
+    }
 }
 
 /// Trains the quadratic operator from `config` on, and returns the configuration that it took.

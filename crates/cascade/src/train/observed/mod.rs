@@ -8,6 +8,7 @@ mod archive;
 mod filtered;
 mod gaussian;
 mod hidden;
+mod own_grid;
 mod prior;
 mod record;
 mod simulated;

@@ -6,7 +6,7 @@ use whorls_nn::Backend;
 use whorls_spectral::Seed;
 
 use super::record::channel_of;
-use super::{Record, variography};
+use super::{Record, own_grid, variography};
 use crate::train::MakeForecaster;
 use crate::{Cascade, CascadeError, Model, OnMisfit, Result, Withheld};
 
@@ -91,7 +91,7 @@ impl Trial {
         forecaster: Option<&MakeForecaster>,
         backend: &Backend,
     ) -> Result<Withheld> {
-        let of_model = |model: &Model| {
+        let of_model = |model: &Model, record: &Record| {
             let mut filter = filter(model, forecaster, backend, Sampling::new(0, Seed::new(0)))?;
             self.error(record, |time, shown, withheld| {
                 let mean = filter.cycle(time as Time, shown)?.mean;
@@ -101,11 +101,17 @@ impl Trial {
                 innovations.collect()
             })
         };
-        let filter = of_model(model)?;
+        let filter = of_model(model, record)?;
         let interpolation = match model.config.interpolation {
-            None => None,
+            None => match own_grid::record(record)? {
+                Some(own) => {
+                    let linear = own_grid::interpolation(&self.without_withheld(&own), backend)?;
+                    Some(of_model(&linear, &own)?)
+                }
+                None => None,
+            },
             Some(_) if model.has_corrector() || model.makes_forecasts() => {
-                Some(of_model(&model.linear()?)?)
+                Some(of_model(&model.linear()?, record)?)
             }
             Some(_) => Some(filter),
         };
