@@ -37,6 +37,10 @@ const LEAST_GAIN: f64 = 0.01;
 /// The fewest times that the draw of unresolved scales forgets itself over the archive. One that
 /// lasted longer would pass for a map of the errors.
 const LEAST_RENEWALS: f64 = 32.0;
+/// In standard deviations of the values: the residual beyond their errors which shows that the solver
+/// has failed, and the error that they then get at least.
+const MISSED: f64 = 0.3;
+const FLOOR: f64 = 0.04;
 
 struct Sampler<'a> {
     record: &'a Record,
@@ -59,9 +63,14 @@ pub(super) fn surrogate(record: &Record, recipe: &Recipe) -> Result<Surrogate> {
     let share = if is_linear { SHARE_IF_LINEAR } else { SHARE };
     let mut sampler = Sampler::new(record, recipe.seed, share * effort(recipe.budget));
 
-    let (prior, fitted) = sampler.first_prior()?;
-    let noise: Vec<_> = fitted.iter().map(|own| own.noise).collect();
-    let record = &record.with_noise(|channel| noise[channel]);
+    let (mut prior, mut fitted) = sampler.first_prior(record)?;
+    let mut noise: Vec<_> = fitted.iter().map(|own| own.noise).collect();
+    let record = &mut record.with_noise(|channel| noise[channel]);
+    if let Some(floors) = sampler.floors(record, &prior, &noise)? {
+        (noise.iter_mut().zip(&floors)).for_each(|(noise, floor)| *noise = noise.max(*floor));
+        *record = record.with_errors(|channel, error| error.max(floors[channel] as f32));
+        (prior, fitted) = sampler.first_prior(record)?;
+    }
     let (prior, errors, rounds) = if is_resolved {
         sampler.resolved(record, prior)?
     } else {
@@ -107,8 +116,8 @@ impl<'a> Sampler<'a> {
     }
 
     /// The climatology by backfitting, and Matérn's covariance about it.
-    fn first_prior(&mut self) -> Result<(Prior, Vec<Fitted>)> {
-        let (record, channels) = (self.record, self.channels());
+    fn first_prior(&mut self, record: &Record) -> Result<(Prior, Vec<Fitted>)> {
+        let channels = self.channels();
         let fitted = variography::first_fit(record, &channels)?;
         let noisy = record.with_noise(|channel| fitted[channel].noise);
         let covariances = fitted.iter().map(|own| own.covariance);
@@ -123,6 +132,30 @@ impl<'a> Sampler<'a> {
             Prior::matern(record.domain(), prior.climatology, covariances)?,
             fitted,
         ))
+    }
+
+    /// The least error of each channel's values, if without that the posterior mean misses them. The
+    /// solver does not converge on all but exact values of a very smooth field.
+    fn floors(
+        &mut self,
+        record: &Record,
+        prior: &Prior,
+        noise: &[f64],
+    ) -> Result<Option<Vec<f64>>> {
+        let deviation = |channel| variography::moments(record, channel)[1];
+        let deviations: Vec<_> = self.channels().into_iter().map(deviation).collect();
+        if noise
+            .iter()
+            .zip(&deviations)
+            .all(|(noise, own)| *noise >= FLOOR * own)
+        {
+            return Ok(None);
+        }
+        let mean = self.mean(record, prior)?;
+        let misfits = Hidden::all(record, &self.stretches).misfits(&mean)?;
+        let mut pairs = misfits.iter().zip(&deviations);
+        let has_missed = pairs.any(|(misfit, own)| *misfit > (MISSED * own).powi(2));
+        Ok(has_missed.then(|| deviations.iter().map(|own| FLOOR * own).collect()))
     }
 
     /// Where observations reach the whole grid: the prior after as many rounds of stochastic EM as pay,

@@ -26,11 +26,31 @@ pub(super) struct Hidden {
 impl Hidden {
     /// `record` without the patches, and those over its `stretches`.
     pub fn split(record: &Record, stretches: &[Stretch]) -> (Record, Self) {
-        let hidden = Self {
-            sequences: only(record, true).sequences(stretches),
+        (
+            only(record, false),
+            Self::all(&only(record, true), stretches),
+        )
+    }
+
+    /// Every value of `record` over its `stretches`.
+    pub fn all(record: &Record, stretches: &[Stretch]) -> Self {
+        Self {
+            sequences: record.sequences(stretches),
             channels: record.channels(),
-        };
-        (only(record, false), hidden)
+        }
+    }
+
+    /// For each channel, the mean square error of `fields`, less that of the values themselves.
+    pub fn misfits(&self, fields: &[Sequence]) -> Result<Vec<f64>> {
+        let squares = self.sums(fields, |predicted, observed, noise| {
+            (observed - predicted).powi(2) - noise * noise
+        })?;
+        self.means(squares, fields)
+    }
+
+    fn means(&self, sums: Vec<f64>, fields: &[Sequence]) -> Result<Vec<f64>> {
+        let pairs = sums.into_iter().zip(self.sums(fields, |_, _, _| 1.0)?);
+        Ok(pairs.map(|(sum, count)| sum / count.max(1.0)).collect())
     }
 
     /// The log of the squared error that the `fields` of those stretches have in the patches, in the
@@ -45,10 +65,8 @@ impl Hidden {
     /// For each channel, the factor that gives the draws of `errors` the size that those of `mean` have
     /// in the patches.
     pub fn calibration(&self, mean: &[Sequence], errors: &[Sequence]) -> Result<Vec<f32>> {
-        let found = self.sums(mean, |predicted, observed, noise| {
-            (observed - predicted).powi(2) - noise * noise
-        })?;
-        let drawn = self.sums(errors, |error, _, _| error * error)?;
+        let found = self.misfits(mean)?;
+        let drawn = self.means(self.sums(errors, |error, _, _| error * error)?, errors)?;
         let factor = |(found, drawn): (&f64, f64)| match drawn > f64::MIN_POSITIVE {
             true => (found / drawn)
                 .clamp(MOST_FACTOR.powi(-2), MOST_FACTOR.powi(2))

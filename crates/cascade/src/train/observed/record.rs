@@ -161,10 +161,21 @@ impl Record {
 
     /// The same, with the `noise` of its channel for each error that is not known.
     pub(super) fn with_noise(&self, noise: impl Fn(usize) -> f64) -> Self {
+        self.with_errors(|channel, error| {
+            if error.is_nan() {
+                noise(channel) as f32
+            } else {
+                error
+            }
+        })
+    }
+
+    /// The same, with `change(channel, error)` for each error.
+    pub(super) fn with_errors(&self, change: impl Fn(usize, f32) -> f32) -> Self {
         self.changed(|_, frame| {
             for each in frame {
-                let noise = noise(channel_of(each)) as f32;
-                let fill = |error: &mut f32| *error = if error.is_nan() { noise } else { *error };
+                let channel = channel_of(each);
+                let fill = |error: &mut f32| *error = change(channel, *error);
                 match &mut each.instrument.errors {
                     Errors::Equal(error) => fill(error),
                     Errors::Each(errors) => errors.iter_mut().for_each(fill),
