@@ -92,7 +92,8 @@ def main() -> None:
             f"--model {model} --members {MEMBERS} --spread {name}-spread.npy",
         ):
             whorls(f"{given} {options}")
-            errors.append(rms(np.load(args.out / f"{name}-estimate.npy") - fields))
+            estimate = np.load(args.out / f"{name}-estimate.npy")
+            errors.append(rms(estimate.reshape(fields.shape) - fields))
         upsampling, error = (each.mean() for each in errors)
         spread = rms(np.load(args.out / f"{name}-spread.npy"))
         ratio = np.sqrt(np.mean(spread**2) / np.mean(errors[1] ** 2))

@@ -11,14 +11,16 @@ use crate::{Equation, Linear, Result, Unit};
 /// A sum of factors, each with its coefficient.
 type Combination = Vec<(f64, Factor)>;
 
+/// A sum of products of the values of three channels, each with its coefficient.
+type Cubes = Vec<(f64, [usize; 3])>;
+
 /// The tendency of one channel, sorted by degree.
 #[derive(Default)]
 struct Tendency {
     linear: Combination,
     /// Products with the same last factor share their transforms.
     quadratic: Vec<(Combination, Factor)>,
-    /// Products of the values of three channels.
-    cubic: Vec<(f64, [usize; 3])>,
+    cubic: Cubes,
 }
 
 /// `h N`, for a substep of length `h`. Lists of filters have an entry for each channel that they act on.
@@ -28,7 +30,7 @@ struct Explicit {
     offsets: Option<Tensor>,
     /// For each tendency, the filters of its factors `A₀, B₀, A₁, B₁, …`, if it has any.
     pairs: Vec<Option<Vec<Tensor>>>,
-    cubic: Vec<Vec<(f64, [usize; 3])>>,
+    cubic: Vec<Cubes>,
     /// `h` on the modes that are kept.
     kept: Tensor,
     /// `h` times the linear terms that join one channel to another, and times the steady forcing.
@@ -164,7 +166,7 @@ impl Explicit {
         let values = is_cubic
             .then(|| self.fourier.inverse(&shifted))
             .transpose()?;
-        let products = |(pairs, cubes): (&Option<Vec<Tensor>>, &Vec<(f64, [usize; 3])>)| {
+        let products = |(pairs, cubes): (&Option<Vec<Tensor>>, &Cubes)| {
             let quadratic = (pairs.iter())
                 .map(|pairs| gate(&self.fourier.inverse(&filter_sum(&shifted, pairs)?)?));
             let cubic = values.iter().flat_map(|values| {

@@ -73,7 +73,10 @@ pub(crate) struct Errors {
 impl Errors {
     /// Those of a filter that infers no forcing.
     pub fn unforced(&self) -> Self {
-        Self { noise: self.noise.clone(), forced: Vec::new() }
+        Self {
+            noise: self.noise.clone(),
+            forced: Vec::new(),
+        }
     }
 }
 
@@ -142,7 +145,9 @@ impl<'a> Insertion<'a> {
         let [ky, kx] = grid.spectrum_shape();
         Self {
             shells: shells.collect(),
-outreaches_frames: grid.modes().any(|mode| equation.keeps(mode) && !coarse.resolves(mode)),
+            outreaches_frames: grid
+                .modes()
+                .any(|mode| equation.keeps(mode) && !coarse.resolves(mode)),
             state_shape: [1, record.units.len(), ky, kx, 2],
             record,
             observed,

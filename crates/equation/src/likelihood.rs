@@ -23,6 +23,8 @@ const LARGEST_PERSISTENCE: f64 = 0.9;
 const NEGLIGIBLE: [f64; 3] = [1e-8, 1e-4, 1e-3];
 /// The least `R / E|z|²` that counts as noise, in the shells that show it best. Noise alone has a half.
 const LEAST_NOISE: f64 = 0.15;
+/// Noise of fewer deviations of the data than this cannot be told from the errors of time stepping.
+const SLIGHT_NOISE: f64 = 1e-3;
 
 /// A randomly forced mode has this many times the median variance of the innovations, and this part of
 /// the largest.
@@ -186,7 +188,8 @@ impl Innovations {
                 own[2] + weight * noise,
             ];
         }
-        let clear = |[count, power, noise]: [f64; 3]| match noise > LEAST_NOISE * power {
+        let slight = SLIGHT_NOISE.powi(2) / insertion.record.coarse.points() as f64;
+        let clear = |[count, power, noise]: [f64; 3]| match noise > (LEAST_NOISE * power).max(slight * count) {
             true => noise / count,
             false => 0.0,
         };

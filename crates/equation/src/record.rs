@@ -28,6 +28,7 @@ pub struct Record {
 }
 
 /// The channels of one frame, one after another, in the record's units.
+#[derive(Clone)]
 pub(crate) struct Frame {
     /// With zeros in the gaps.
     pub spectra: Vec<Complex<f32>>,

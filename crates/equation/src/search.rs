@@ -142,8 +142,9 @@ impl Search<'_> {
             substeps: substeps.min(Semilinear::MAX_SUBSTEPS),
             ..self.equation.clone()
         };
-        let is_offered =
-            |summand: &&Summand| rung < OPEN_GRIDS || summand.term.damping_order(summand.channel).is_some();
+        let is_offered = |summand: &&Summand| {
+            rung < OPEN_GRIDS || summand.term.damping_order(summand.channel).is_some()
+        };
         let offered: Vec<_> = dictionary.iter().filter(is_offered).copied().collect();
         let forecasts = (offered.len() + equation.summands.len())
             * (1 + usize::from(!self.errors.forced.is_empty()));
@@ -168,11 +169,20 @@ impl Search<'_> {
         let has_hidden = record.coarse != record.fine && insertion.outreaches_frames;
         let needs_time = has_hidden || self.errors.noise.iter().any(|&noise| noise > 0.0);
         let affordable = (STEP_SHARE * self.work / work_a_frame) as usize;
-        let (enough, stage) = (VALUES / insertion.observed.len(), rung.min(RUN_LENGTHS.len() - 1));
+        let (enough, stage) = (
+            VALUES / insertion.observed.len(),
+            rung.min(RUN_LENGTHS.len() - 1),
+        );
         let (frames, length) = match stage {
             _ if !needs_time => (enough.max(2 * SHORT_RUN), SHORT_RUN),
-            0 => (affordable.min(enough).clamp(LEAST_FRAMES, MOST_FRAMES), RUN_LENGTHS[0]),
-            _ => (affordable.clamp(stage * LEAST_FRAMES, MOST_FRAMES), RUN_LENGTHS[stage]),
+            0 => (
+                affordable.min(enough).clamp(LEAST_FRAMES, MOST_FRAMES),
+                RUN_LENGTHS[0],
+            ),
+            _ => (
+                affordable.clamp(stage * LEAST_FRAMES, MOST_FRAMES),
+                RUN_LENGTHS[stage],
+            ),
         };
         // Half of the work is kept for the finer grids.
         let steps = match rung {
@@ -181,7 +191,10 @@ impl Search<'_> {
         };
         // Without a step, a few frames show what scales the equation makes.
         let most = if steps == 0 { LEAST_FRAMES } else { frames };
-        (Window::sample(&record.training(), frames.min(most), length), steps)
+        (
+            Window::sample(&record.training(), frames.min(most), length),
+            steps,
+        )
     }
 
     /// Adds substeps until the filter stays finite on frames from all over the record.

@@ -79,11 +79,15 @@ impl Discovery {
         let Some((forcing, starts)) = simulator.infer()? else {
             return Ok(None);
         };
+        let firsts = record.runs.par_iter().take(runs / 2).map(|run| simulator.beginning(run));
+        let firsts: Vec<_> = firsts.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
         let fine = Fourier::new(record.fine);
         let run = |run: usize| {
-            // Neighbours start far apart, since a training holds out its last runs.
-            let start =
-                &starts[(run * starts.len() / runs + run * starts.len() / 2) % starts.len()];
+            // A flow may change as it goes on, so every other run starts where the record does.
+            let start = match run % 2 == 1 && !firsts.is_empty() {
+                true => &firsts[run / 2 % firsts.len()],
+                false => &starts[run * starts.len() / runs],
+            };
             let mut fields = Array4::zeros((frames, channels, ny, nx));
             let states = simulator.drive(&forcing, start.clone(), run as u64);
             for (frame, state) in fields.outer_iter_mut().zip(states) {
@@ -118,6 +122,16 @@ impl Simulator<'_> {
     ) -> impl Iterator<Item = Result<State>> + 'a {
         let stream = self.seed.stream(Draw::Forcing { trajectory });
         forcing.drive((&self.insertion, &self.dynamics), start, stream)
+    }
+
+    /// The first frame of `run`, with the finer scales that grow while it is held.
+    fn beginning(&self, run: &[Option<Frame>]) -> Result<Option<State>> {
+        let held = vec![run.iter().flatten().next().cloned(); self.spin_up / 2 + 1];
+        let mut state = None;
+        let is_finite = self.insertion.run(&self.dynamics, &self.errors, &held, |cycle| {
+            state = cycle.innovation.map(|_| cycle.analysis.clone());
+        })?;
+        Ok(state.filter(|_| is_finite))
     }
 
     /// The forcing, and analyses from the first half of each window.

@@ -6,6 +6,9 @@ use whorls_nn::{Backend, download};
 use whorls_pde::{Kraichnan, Run, Solver, simulate_array};
 use whorls_spectral::{Device, Grid, Seed};
 
+/// A function of x and y.
+type Formula<'a> = &'a dyn Fn(f32, f32) -> f32;
+
 pub fn equation(grid: Grid, origins: &[f64], terms: &[(usize, Term, f64)]) -> Equation {
     let summand = |&(channel, term, coefficient)| Summand {
         channel,
@@ -66,7 +69,7 @@ fn every_term_has_the_tendency_of_its_formula() -> Result<()> {
     );
     let origins = [0.5, -1.0];
     let frame = at(&|c, x, y| origins[c] as f32 + [u(x, y), v(x, y)][c]);
-    let cases: [(Term, &dyn Fn(f32, f32) -> f32); 15] = [
+    let cases: [(Term, Formula); 15] = [
         (Term::Linear(Linear::Isotropic(0), 0), &u),
         (Term::Linear(Linear::Isotropic(0), 1), &v),
         (Term::Linear(Linear::Isotropic(2), 1), &|x, y| 2.0 * v(x, y)),
