@@ -103,11 +103,7 @@ fn unresolved_scales_stay_smooth_and_the_summary_says_so() {
     assert!(!model.has_corrector() && !model.makes_forecasts());
 
     folder.run(&format!("assimilate obs.npy {ASSIMILATE}"));
-    let roughness = |x: &Array4<f32>| {
-        let bends = &x.slice(s![.., .., .., 2..]) + &x.slice(s![.., .., .., ..-2])
-            - 2.0 * &x.slice(s![.., .., .., 1..-1]);
-        bends.pow2().sum()
-    };
+    let roughness = |x: &Array4<f32>| x.diff(2, whorls::ndarray::Axis(3)).pow2().sum();
     assert!(roughness(&read_fields(folder.path("out.npy")).unwrap()) < roughness(&truth));
     let score = scores(&folder, "out.npy --truth truth.npy --spread spread.npy");
     assert!(score("rmse_relative") < 0.25, "{}", score("rmse_relative"));
