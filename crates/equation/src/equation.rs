@@ -18,6 +18,8 @@ pub enum Dealiasing {
     Round,
     /// Those of the two-thirds rule (Orszag 1971), for fields that a solver made with it.
     TwoThirds,
+    /// Those of the like rule for cubic terms, which keeps half of them along each axis.
+    Half,
 }
 
 /// How the numbers that stand for a channel are made of its values: `(value − mean) / deviation`.
@@ -162,9 +164,10 @@ impl Equation {
         })
     }
 
-    /// Whether it has a product of fields.
-    pub fn is_nonlinear(&self) -> bool {
-        (self.summands.iter()).any(|summand| summand.term.factors(summand.channel).len() > 1)
+    /// The most fields in any of its products.
+    pub fn degree(&self) -> usize {
+        let factors = |summand: &Summand| summand.term.factors(summand.channel).len();
+        self.summands.iter().map(factors).max().unwrap_or(0)
     }
 
     /// Where `mode` lies, from zero at the mean to one at the last mode that is kept.
@@ -174,6 +177,7 @@ impl Equation {
         match self.dealiasing {
             Dealiasing::Round => y.hypot(x) / 0.4,
             Dealiasing::TwoThirds => 3.0 * y.abs().max(x.abs()),
+            Dealiasing::Half => 4.0 * y.abs().max(x.abs()),
         }
     }
 

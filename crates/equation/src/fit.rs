@@ -92,6 +92,8 @@ impl Fit<'_> {
                 states.truncate(STATES);
             }
         })?;
+        // The finer scales are wrong at first, and a fit to those frames would damp them too much.
+        let innovations = innovations.map(|all| all.since(settled / 2));
         Ok(innovations.map(|innovations| Trial {
             likelihood: Likelihood::new(&innovations, &self.insertion, &errors.forced),
             errors: errors.clone(),

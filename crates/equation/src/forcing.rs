@@ -8,16 +8,19 @@ use whorls_nn::Semilinear;
 use whorls_spectral::{Complex, Stream};
 
 use crate::Result;
-use crate::insertion::{Insertion, State};
+use crate::insertion::{Insertion, Observed, State};
 use crate::likelihood::Innovations;
 
-/// A mode is forced if its increments have this many times the variance of a twin's.
+/// A shell is forced if its increments have this many times the variance of a twin's.
 const EXCESS: f64 = 3.0;
 /// The least part of the largest variance that a strongly forced mode has.
-const STRONG: f64 = 0.01;
+const STRONG: f64 = 0.1;
 const LARGEST_PERSISTENCE: f64 = 0.97;
-/// The part of the observed modes, the finest, whose forcing is carried on to the hidden ones.
-const FINEST: f64 = 0.25;
+/// The bands, of equally many observed modes, whose forcing is carried on to the hidden ones.
+const BANDS: usize = 4;
+/// Its share of their variance grows at most as that of a wrong viscosity does, and to this at most.
+const STEEPEST: f64 = 4.0;
+const LARGEST_SHARE: f64 = 0.01;
 
 /// `fₜ = ρ fₜ₋₁ + √(1 − ρ²) ξₜ` in each mode, added over one frame.
 #[derive(Default)]
@@ -75,19 +78,19 @@ impl Forcing {
         forcing
     }
 
-    /// Forces those other modes whose `real` increments are well beyond those of a `twin` in their shell.
+    /// Forces the other modes of each shell whose `real` increments are well beyond those of a `twin`. The
+    /// increments of one mode last for many frames, and so are often beyond by chance.
     pub fn extend(&mut self, real: &Increments, twin: &Increments, insertion: &Insertion) {
         for modes in &insertion.shells {
             let free: Vec<_> = modes
                 .clone()
                 .filter(|&mode| self.variances[mode] == 0.0)
                 .collect();
-            let level = free.iter().map(|&mode| twin.0[mode][0]).sum::<f64>() / free.len() as f64;
-            for mode in free
-                .into_iter()
-                .filter(|&mode| real.0[mode][0] > EXCESS * level)
-            {
-                self.variances[mode] = real.0[mode][0] - level;
+            let [own, level] = [real, twin].map(|increments| {
+                free.iter().map(|&mode| increments.0[mode][0]).sum::<f64>() / free.len() as f64
+            });
+            for mode in free.into_iter().filter(|_| own > EXCESS * level) {
+                self.variances[mode] = (real.0[mode][0] - level).max(0.0);
             }
         }
     }
@@ -113,8 +116,8 @@ impl Forcing {
             .for_each(|variance| *variance *= scale);
     }
 
-    /// Forces the hidden modes as strongly, for their size in `states`, as the finest observed ones. What
-    /// the equation leaves out there does not end where the observations do.
+    /// Forces the hidden modes too, since what the equation leaves out does not end where the observations
+    /// do. Over the size of the modes in `states`, it follows the power law of the two finest observed bands.
     pub fn carry_on(&mut self, insertion: &Insertion, states: &[State]) {
         let power = |index: usize| {
             let squares = states
@@ -122,19 +125,36 @@ impl Forcing {
                 .map(|state| f64::from(state[index].norm_sqr()));
             squares.sum::<f64>() / states.len() as f64
         };
-        let (hidden, channels) = (insertion.hidden(), insertion.record.units.len());
-        let ratio = |channel: usize| {
+        let law = |channel: usize| {
             let own = insertion.observed.iter().zip(&self.variances);
             let own: Vec<_> = own.filter(|(mode, _)| mode.channel == channel).collect();
-            let finest = &own[((1.0 - FINEST) * own.len() as f64) as usize..];
-            let flow: f64 = finest.iter().map(|(mode, _)| power(mode.in_state)).sum();
-            finest.iter().map(|(_, variance)| **variance).sum::<f64>() / (flow + f64::MIN_POSITIVE)
+            let mut bands = own.rchunks(own.len().div_ceil(BANDS).max(1)).map(|band| {
+                let sum = |of: &dyn Fn(&Observed, f64) -> f64| -> f64 {
+                    band.iter()
+                        .map(|(mode, variance)| of(mode, **variance))
+                        .sum()
+                };
+                let flow = sum(&|own, _| power(own.in_state)) + f64::MIN_POSITIVE;
+                (
+                    sum(&|own, _| own.mode.norm()) / band.len() as f64,
+                    sum(&|_, variance| variance) / flow,
+                )
+            });
+            let (wavenumber, share) = bands.next().unwrap_or((1.0, 0.0));
+            let slope = bands.next().map_or(0.0, |(lower, other)| {
+                (share / other).log(wavenumber / lower)
+            });
+            // `max` turns the NaN of two unforced bands into zero.
+            let slope = f64::max(slope, 0.0).min(STEEPEST);
+            move |k: f64| (share * (k / wavenumber).powf(slope)).min(share.max(LARGEST_SHARE))
         };
-        let ratios: Vec<_> = (0..channels).map(ratio).collect();
-        let variance = |index: usize| {
-            f64::from(hidden[index]) * ratios[index * channels / hidden.len()] * power(index)
-        };
-        self.hidden = (0..hidden.len()).map(variance).collect();
+        let laws: Vec<_> = (0..insertion.record.units.len()).map(law).collect();
+        let modes = laws
+            .iter()
+            .flat_map(|law| insertion.grid.modes().map(|mode| law(mode.norm())));
+        self.hidden = (modes.zip(insertion.hidden()).enumerate())
+            .map(|(index, (share, is_hidden))| f64::from(is_hidden) * share * power(index))
+            .collect();
     }
 
     /// The frames that follow `state`, without end. Half of a frame's forcing comes before its forecast.

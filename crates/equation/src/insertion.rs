@@ -14,7 +14,7 @@ use std::ops::Range;
 
 use whorls_nn::candle::{Device, Tensor};
 use whorls_nn::{Semilinear, values};
-use whorls_spectral::{Complex, Mode};
+use whorls_spectral::{Complex, Grid, Mode};
 
 use crate::record::{Frame, Window};
 use crate::{Equation, Record, Result};
@@ -58,6 +58,8 @@ pub(crate) struct Insertion<'a> {
     /// Whether the equation has modes that the frames do not resolve.
     pub outreaches_frames: bool,
     aliases: Vec<Alias>,
+    /// The equation's.
+    pub grid: Grid,
     state_shape: [usize; 5],
 }
 
@@ -149,6 +151,7 @@ impl<'a> Insertion<'a> {
                 .modes()
                 .any(|mode| equation.keeps(mode) && !coarse.resolves(mode)),
             state_shape: [1, record.units.len(), ky, kx, 2],
+            grid,
             record,
             observed,
             aliases,

@@ -189,7 +189,9 @@ impl Innovations {
             ];
         }
         let slight = SLIGHT_NOISE.powi(2) / insertion.record.coarse.points() as f64;
-        let clear = |[count, power, noise]: [f64; 3]| match noise > (LEAST_NOISE * power).max(slight * count) {
+        let clear = |[count, power, noise]: [f64; 3]| match noise
+            > (LEAST_NOISE * power).max(slight * count)
+        {
             true => noise / count,
             false => 0.0,
         };

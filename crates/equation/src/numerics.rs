@@ -44,6 +44,11 @@ impl Equation {
         (self.substeps * (self.grid.points() + 1024) * self.origins.len().pow(2)) as f64
     }
 
+    /// Takes half as many again.
+    pub(crate) fn add_substeps(&mut self) {
+        self.substeps = Semilinear::MAX_SUBSTEPS.min((3 * self.substeps).div_ceil(2));
+    }
+
     /// Whether its grid holds all the scales of these `states`.
     pub(crate) fn resolves(&self, states: &[State]) -> bool {
         let outer: Vec<_> = self

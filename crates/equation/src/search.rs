@@ -104,6 +104,7 @@ pub fn discover(record: &Record, seconds: f64) -> Result<Discovery> {
             break;
         }
     }
+    search.try_solvers(&dictionary)?;
     search.stabilise()?;
     let deviations = (search.errors.noise.iter().zip(&record.units))
         .map(|(noise, unit)| (noise * record.coarse.points() as f64).sqrt() * unit.deviation);
@@ -116,6 +117,7 @@ pub fn discover(record: &Record, seconds: f64) -> Result<Discovery> {
 }
 
 /// The best equation so far, and the work that is left of the budget.
+#[derive(Clone)]
 struct Search<'a> {
     record: &'a Record,
     equation: Equation,
@@ -161,6 +163,44 @@ impl Search<'_> {
         let is_resolved = trial.equation.resolves(&trial.states) && rung > 0;
         (self.equation, self.errors) = (trial.equation, trial.errors);
         Ok(!is_resolved && !self.equation.summands.is_empty())
+    }
+
+    /// Takes the numerics of a spectral solver on the fine grid, if the record is likelier with those. The
+    /// flow of such a solver ends at its last mode, which coarse observations do not show.
+    fn try_solvers(&mut self, dictionary: &[Summand]) -> Result<()> {
+        let (record, found) = (self.record, self.equation.clone());
+        for (degree, dealiasing) in [(2, Dealiasing::TwoThirds), (3, Dealiasing::Half)] {
+            let solvers = Equation {
+                grid: record.fine,
+                dealiasing,
+                ..found.clone()
+            };
+            let is_cut = |mode| found.keeps(mode) && !solvers.keeps(mode);
+            if record.coarse == record.fine
+                || found.degree() < degree
+                || !found.grid.modes().any(is_cut)
+            {
+                continue;
+            }
+            let mut other = self.clone();
+            other.refine((record.fine, dealiasing), OPEN_GRIDS, dictionary)?;
+            self.work = other.work;
+            let (own, others) = rayon::join(|| self.cost(), || other.cost());
+            if others? < own? {
+                *self = other;
+            }
+        }
+        Ok(())
+    }
+
+    /// That of the equation, on frames that do not depend on it.
+    fn cost(&self) -> Result<f64> {
+        let fit = Fit {
+            insertion: Insertion::new(self.record, &self.equation),
+            windows: Window::sample(&self.record.training(), 2 * LEAST_FRAMES, LEAST_FRAMES),
+        };
+        let trial = fit.run(self.equation.clone(), &self.errors.unforced())?;
+        Ok(trial.map_or(f64::INFINITY, |trial| trial.cost()))
     }
 
     /// The frames and the most steps of a fit, if a step takes this `work_a_frame`.
@@ -212,8 +252,7 @@ impl Search<'_> {
                 self.equation.substeps = self.equation.substeps.max(equation.substeps);
                 break;
             }
-            self.equation.substeps =
-                Semilinear::MAX_SUBSTEPS.min((3 * equation.substeps).div_ceil(2));
+            self.equation.add_substeps();
         }
         Ok(())
     }

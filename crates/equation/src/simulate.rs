@@ -15,8 +15,10 @@ use crate::numerics::POINTS_A_SECOND;
 use crate::record::{Frame, Window};
 use crate::{Discovery, Record, Result};
 
-/// The frames whose increments show the forcing, at least and at most.
-const FRAMES: [usize; 2] = [64, 320];
+/// The frames that the forcing is inferred from, at least and at most.
+const FRAMES: [usize; 2] = [128, 640];
+/// The places along a run of them at which a simulation might start.
+const STARTS: usize = 12;
 /// The length of a run, the number of runs that is aimed for and its most, and the most values in all.
 const SHORTEST_RUN: usize = 16;
 const LONGEST_RUN: usize = 160;
@@ -44,20 +46,29 @@ impl Discovery {
     /// so many `seconds` on two cores give, and 480 MB hold.
     ///
     /// Each run starts from an analysis of the `record` that the equation was found in, and then goes its
-    /// own way, under a random forcing with the statistics that the record shows.
+    /// own way, under a random forcing with the statistics that the record shows. It may meet stronger
+    /// states than the fit did, so where it runs away, the equation gets more substeps and tries again.
     pub fn simulate(
-        &self,
+        &mut self,
         record: &Record,
         seconds: f64,
         seed: Seed,
     ) -> Result<Option<Vec<Array4<f32>>>> {
         Error::check_positive("the time for a simulation", seconds)?;
+        if let Some(runs) = self.runs(record, seconds, seed)? {
+            return Ok(Some(runs));
+        }
+        self.equation.add_substeps();
+        self.runs(record, seconds, seed)
+    }
+
+    fn runs(&self, record: &Record, seconds: f64, seed: Seed) -> Result<Option<Vec<Array4<f32>>>> {
         let ([ny, nx], channels) = (record.fine.shape(), record.units.len());
         let forecasts = (seconds * POINTS_A_SECOND / self.equation.work_a_frame()) as usize;
-        // Half of the work goes to the forcing, which takes five passes.
+        // Half of the work goes to the forcing, which takes six passes over half of its frames.
         let windows = Window::sample(
             &record.training(),
-            (forecasts / 10).clamp(FRAMES[0], FRAMES[1]),
+            (forecasts / 6).clamp(FRAMES[0], FRAMES[1]),
             LONGEST_RUN,
         );
         let longest = record.runs.iter().map(Vec::len).max().unwrap_or(0);
@@ -72,22 +83,29 @@ impl Discovery {
             errors: self.errors.unforced(),
             spin_up: windows
                 .first()
-                .map_or(0, |window| SPIN_UP.min(window.times.len() / 4)),
+                .map_or(0, |window| SPIN_UP.min(window.times.len() / 8)),
             windows,
             seed,
         };
         let Some((forcing, starts)) = simulator.infer()? else {
             return Ok(None);
         };
-        let firsts = record.runs.par_iter().take(runs / 2).map(|run| simulator.beginning(run));
-        let firsts: Vec<_> = firsts.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        let firsts = record
+            .runs
+            .par_iter()
+            .take(runs / 2)
+            .map(|run| simulator.beginning(run));
+        let firsts: Vec<_> = firsts
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .collect();
         let fine = Fourier::new(record.fine);
         let run = |run: usize| {
-            // A flow may change as it goes on, so every other run starts where the record does.
-            let start = match run % 2 == 1 && !firsts.is_empty() {
-                true => &firsts[run / 2 % firsts.len()],
-                false => &starts[run * starts.len() / runs],
-            };
+            // A flow may change as it goes on. So the runs at either end, which training tests its filter
+            // on, start where those of the record do.
+            let from_an_end = (2 * run + 1).min(2 * (runs - 1 - run));
+            let start = (firsts.get(from_an_end)).unwrap_or(&starts[run * starts.len() / runs]);
             let mut fields = Array4::zeros((frames, channels, ny, nx));
             let states = simulator.drive(&forcing, start.clone(), run as u64);
             for (frame, state) in fields.outer_iter_mut().zip(states) {
@@ -126,101 +144,112 @@ impl Simulator<'_> {
 
     /// The first frame of `run`, with the finer scales that grow while it is held.
     fn beginning(&self, run: &[Option<Frame>]) -> Result<Option<State>> {
-        let held = vec![run.iter().flatten().next().cloned(); self.spin_up / 2 + 1];
+        let held = vec![run.iter().flatten().next().cloned(); self.spin_up + 1];
         let mut state = None;
-        let is_finite = self.insertion.run(&self.dynamics, &self.errors, &held, |cycle| {
-            state = cycle.innovation.map(|_| cycle.analysis.clone());
-        })?;
+        let is_finite = self
+            .insertion
+            .run(&self.dynamics, &self.errors, &held, |cycle| {
+                state = cycle.innovation.map(|_| cycle.analysis.clone());
+            })?;
         Ok(state.filter(|_| is_finite))
     }
 
     /// The forcing, and analyses from the first half of each window.
+    ///
+    /// Twins go on from the last of those, beside the second halves. The finer scales of an earlier one
+    /// would be those that a cold start makes, and so be too easy to find.
     fn infer(&self) -> Result<Option<(Forcing, Vec<State>)>> {
-        let frames = self
-            .windows
-            .iter()
-            .map(|window| self.insertion.frames(window));
-        let (real, starts) = self.filter(&frames.collect::<Vec<_>>())?;
-        let Some(real) = real.filter(|_| starts.len() >= self.windows.len().max(1)) else {
+        let halves = self.windows.iter().map(|window| {
+            let frames = self.insertion.frames(window);
+            frames.split_at(frames.len() / 2)
+        });
+        let (earlier, later): (Vec<_>, Vec<_>) = halves.unzip();
+        let analyses = earlier.par_iter().map(|frames| self.analyses(frames));
+        let analyses = analyses.collect::<Result<Vec<_>>>()?;
+        let twins: Option<Vec<_>> = (analyses.iter().zip(&later))
+            .map(|(analyses, &frames)| Some((analyses.last()?, frames)))
+            .collect();
+        let Some((twins, real)) = twins.zip(self.increments(&later)?) else {
             return Ok(None);
         };
-        let Some(unforced) = self.twin(&Forcing::default(), &starts)? else {
+        let Some(unforced) = self.twin(&Forcing::default(), &twins)? else {
             return Ok(None);
         };
         let mut forcing = Forcing::strongest(&real, &unforced, &self.insertion);
-        if let Some(twin) = self.twin(&forcing, &starts)? {
-            forcing.adjust(&real, &twin);
-            forcing.extend(&real, &twin, &self.insertion);
-        }
+        let Some(twin) = self.twin(&forcing, &twins)? else {
+            return Ok(None);
+        };
+        forcing.adjust(&real, &twin);
+        forcing.extend(&real, &twin, &self.insertion);
+        let starts = analyses.concat();
         forcing.carry_on(&self.insertion, &starts);
-        Ok(Some((forcing, starts)))
+        Ok((!starts.is_empty()).then_some((forcing, starts)))
     }
 
-    /// The increments of the filter on `runs` unless it diverges, and some of its analyses.
-    fn filter(&self, runs: &[&[Option<Frame>]]) -> Result<(Option<Increments>, Vec<State>)> {
+    /// Some analyses of the later `frames`, up to the last. There are none if the filter diverges.
+    fn analyses(&self, frames: &[Option<Frame>]) -> Result<Vec<State>> {
+        let (mut analyses, interval) = (Vec::new(), frames.len().div_ceil(STARTS));
+        let is_finite = (self.insertion).run(&self.dynamics, &self.errors, frames, |cycle| {
+            let left = frames.len() - 1 - cycle.age;
+            if 3 * cycle.age >= frames.len() && left.is_multiple_of(interval) {
+                analyses.push(cycle.analysis.clone());
+            }
+        })?;
+        Ok(if is_finite { analyses } else { Vec::new() })
+    }
+
+    /// Those of the filter on `runs`, unless it diverges.
+    fn increments(&self, runs: &[&[Option<Frame>]]) -> Result<Option<Increments>> {
         let run = |frames: &&[Option<Frame>]| -> Result<_> {
-            let (mut starts, interval) = (Vec::new(), (frames.len() / 16).max(1));
-            let innovations = Innovations::of(
-                &self.insertion,
-                (&self.dynamics, &self.errors),
-                [*frames],
-                |cycle| {
-                    if (self.spin_up / 2..=frames.len() / 2).contains(&cycle.age)
-                        && cycle.age % interval == 0
-                    {
-                        starts.push(cycle.analysis.clone());
-                    }
-                },
-            )?;
-            Ok((innovations.map(|all| all.since(self.spin_up).0), starts))
+            let filter = (&self.dynamics, &self.errors);
+            let innovations = Innovations::of(&self.insertion, filter, [*frames], |_| ())?;
+            Ok(innovations.map(|all| all.since(self.spin_up).0))
         };
-        let runs = runs.par_iter().map(run).collect::<Result<Vec<_>>>()?;
-        let (rows, starts): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
-        let rows: Option<Vec<_>> = rows.into_iter().collect();
+        let rows = runs
+            .par_iter()
+            .map(run)
+            .collect::<Result<Option<Vec<_>>>>()?;
         let all = rows.map(|rows| Innovations(rows.into_iter().flatten().collect()));
-        Ok((
-            all.map(|all| Increments::of(&all, &self.insertion)),
-            starts.concat(),
-        ))
+        Ok(all.map(|all| Increments::of(&all, &self.insertion)))
     }
 
-    /// The increments of a simulation under `forcing`, which is observed as the record is.
-    fn twin(&self, forcing: &Forcing, starts: &[State]) -> Result<Option<Increments>> {
-        let run = |(index, window): (usize, &Window)| -> Result<Vec<_>> {
-            let trajectory = u64::MAX - index as u64;
-            let start = starts[index * starts.len() / self.windows.len()].clone();
-            let mut stream = self.seed.stream(Draw::Observation {
-                trajectory,
-                frame: 0,
-            });
-            let observe = |(real, state): (&Option<Frame>, Result<State>)| {
-                let Some(Frame { seen, .. }) = real else {
-                    return Ok(None);
+    /// The increments of simulations under `forcing`. Each of `twins` has a start, and frames of the record
+    /// that it is observed like.
+    fn twin(
+        &self,
+        forcing: &Forcing,
+        twins: &[(&State, &[Option<Frame>])],
+    ) -> Result<Option<Increments>> {
+        let run =
+            |(index, &(start, real)): (usize, &(&State, &[Option<Frame>]))| -> Result<Vec<_>> {
+                let trajectory = u64::MAX - index as u64;
+                let mut stream = self.seed.stream(Draw::Observation {
+                    trajectory,
+                    frame: 0,
+                });
+                let observe = |(real, state): (&Option<Frame>, Result<State>)| {
+                    let Some(Frame { seen, .. }) = real else {
+                        return Ok(None);
+                    };
+                    let mut spectra = self.insertion.observe(&state?);
+                    for own in &self.insertion.observed {
+                        spectra[own.in_frame] += draw(self.errors.noise[own.channel], &mut stream);
+                    }
+                    (seen.iter()).try_for_each(|seen| self.insertion.hide(&mut spectra, seen))?;
+                    Ok(Some(Frame {
+                        spectra,
+                        seen: seen.clone(),
+                    }))
                 };
-                let mut spectra = self.insertion.observe(&state?);
-                for own in &self.insertion.observed {
-                    spectra[own.in_frame] += draw(self.errors.noise[own.channel], &mut stream);
-                }
-                (seen.iter()).try_for_each(|seen| self.insertion.hide(&mut spectra, seen))?;
-                Ok(Some(Frame {
-                    spectra,
-                    seen: seen.clone(),
-                }))
+                let states = self.drive(forcing, start.clone(), trajectory);
+                real.iter().zip(states).map(observe).collect()
             };
-            let real = self.insertion.frames(window).iter();
-            real.zip(self.drive(forcing, start, trajectory))
-                .map(observe)
-                .collect()
-        };
-        let runs = self
-            .windows
+        let runs = twins
             .par_iter()
             .enumerate()
             .map(run)
             .collect::<Result<Vec<_>>>()?;
-        Ok(self
-            .filter(&runs.iter().map(Vec::as_slice).collect::<Vec<_>>())?
-            .0)
+        self.increments(&runs.iter().map(Vec::as_slice).collect::<Vec<_>>())
     }
 
     /// Writes `state` as fields on the grid `fine`, in the data's units.

@@ -3,7 +3,7 @@ use std::sync::LazyLock;
 use ndarray::{Array3, Array4, ArrayView2, Axis, s};
 use whorls_core::{Operator, Sensing, Sensor};
 use whorls_equation::{
-    Direction, Discovery, Equation, Linear, Record, Result, Term, Unit, discover,
+    Dealiasing, Direction, Discovery, Equation, Linear, Record, Result, Term, Unit, discover,
 };
 use whorls_pde::{Kraichnan, Run, simulate_array};
 use whorls_spectral::{Device, Draw, Filter, Grid, Seed};
@@ -92,9 +92,25 @@ fn whole_fields_give_the_three_terms_of_their_equation_and_no_other() -> Result<
 }
 
 #[test]
+fn coarse_frames_of_a_solver_give_its_dealiasing_and_no_damping_in_its_place() -> Result<()> {
+    let found = discover(&observe(&Sensing::default())?, 15.0)?;
+    let equation = &found.equation;
+    assert_eq!(
+        (equation.grid, equation.dealiasing),
+        (flow().grid, Dealiasing::TwoThirds)
+    );
+    assert_eq!(equation.summands.len(), 3, "{equation}");
+    assert!(
+        errors(&found).iter().all(|&error| error < 0.03),
+        "{equation}"
+    );
+    Ok(())
+}
+
+#[test]
 fn coarse_frames_give_an_equation_whose_simulation_has_the_unseen_scales() -> Result<()> {
     let record = observe(&Sensing::default())?;
-    let found = discover(&record, 5.0)?;
+    let mut found = discover(&record, 5.0)?;
     let [advection, viscosity] = errors(&found);
     assert!(advection < 0.02 && viscosity < 0.1, "{}", found.equation);
     assert_eq!(found.noise, [0.0]);
@@ -151,7 +167,7 @@ fn random_fields_bear_out_no_finer_scales() -> Result<()> {
         run.accumulate_axis_inplace(Axis(0), |before, now| *now += persistence * before);
         let record = record(&[run], Operator::Truncate)?;
         let found = discover(&record, 2.0)?;
-        assert!(!found.equation.is_nonlinear(), "{}", found.equation);
+        assert!(found.equation.degree() < 2, "{}", found.equation);
         assert!(!found.evidence(&record)?.bears_out_finer_scales);
     }
     Ok(())
@@ -170,7 +186,7 @@ fn records_that_say_nothing_give_an_error_or_no_terms() -> Result<()> {
     }
     let one_frame = TRUTH.slice(s![..1, ..1, ..12, ..16]).to_owned();
     let record = record(&[one_frame], Operator::Truncate)?;
-    let found = discover(&record, 1.0)?;
+    let mut found = discover(&record, 1.0)?;
     assert_eq!(found.equation.summands, []);
     assert!(!found.evidence(&record)?.bears_out_finer_scales);
     assert!(found.simulate(&record, 1.0, Seed::new(0))?.is_none());
@@ -208,7 +224,7 @@ fn a_flow_with_an_unstable_linear_term_is_found_and_simulated_for_long() -> Resu
         run.slice_mut(s![time.max(0), 0, .., ..]).assign(&observed);
     }
     let record = Record::new(&[run.view()], Operator::Truncate, grid)?;
-    let found = discover(&record, 10.0)?;
+    let mut found = discover(&record, 10.0)?;
     for (_, term, coefficient) in terms {
         let ratio = found.equation.coefficient(0, term) / coefficient;
         assert!((ratio - 1.0).abs() < 0.1, "{}", found.equation);

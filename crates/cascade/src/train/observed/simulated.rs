@@ -36,7 +36,7 @@ pub(super) fn surrogate(record: &Record, recipe: &Recipe) -> Result<Option<Surro
     let budget = seconds(recipe.budget);
     let [discovery, simulation] =
         [DISCOVERY, SIMULATION].map(|[share, most]| most.min(share * budget));
-    let found = discover(&frames, discovery)?;
+    let mut found = discover(&frames, discovery)?;
     let evidence = found.evidence(&frames)?;
     let is_borne_out = match runs[0].shape()[2..] == record.domain().shape() {
         true => evidence.relative_error < WORTHWHILE,
