@@ -37,7 +37,10 @@ pub fn rows(table: &mut Table) {
 /// The cost of each step of each stage, up to the corrector's first validation. The budget is
 /// enough for a forecaster that is worth keeping, so the corrector's steps include its forecasts.
 fn steps(shape: Shape, data: &mut Data, backend: &Backend) -> Result<HashMap<String, Vec<Cost>>> {
-    let recipe = Recipe::new(observed(shape), Budget::Steps(200));
+    let recipe = Recipe {
+        seeks_equation: false,
+        ..Recipe::new(observed(shape), Budget::Steps(200))
+    };
     let frames = data.frames(shape)?.insert_axis(Axis(0));
     let (mut watch, mut stopped) = (Stopwatch::start(), false);
     let mut stages = HashMap::<_, Vec<_>>::new();

@@ -26,8 +26,7 @@ impl LearnedAnalysis {
             ..Evidence::measure(observations, linear, before, &self.scales)?
         };
         evidence.symptoms.stuck = self.monitor.stuck(observations);
-        if self.linear.takes_forecasts() && !linear.is_forecast {
-            // The χ² of the climatology is on another scale than that of the forecasts.
+        if !self.linear.is_comparable(linear) {
             evidence.symptoms.scatter = self.monitor.state.chart.means.scatter;
         }
         let severe = self.monitor.judge(&evidence);

@@ -197,6 +197,12 @@ impl DiagonalGain {
         estimators.any(|noise| noise.variance().is_some())
     }
 
+    /// Whether they may have noise that cannot have shown yet.
+    pub fn may_hide_noise(&self) -> bool {
+        let mut estimators = self.channels.iter().flat_map(|channel| &channel.noise);
+        estimators.any(NoiseEstimator::is_undecided)
+    }
+
     /// The [persistence](NoiseEstimator::persistence) of the innovations, over all channels.
     pub fn persistence(&self) -> f64 {
         let estimators = self.channels.iter().flat_map(|channel| &channel.noise);

@@ -236,6 +236,13 @@ impl LinearAnalysis {
         Ok(gain.has_found_noise())
     }
 
+    /// Whether the χ² of `update` can be set beside those of training. That of the climatology is on another
+    /// scale than those of forecasts, and noise takes some frames to be found.
+    pub fn is_comparable(&self, update: &LinearUpdate) -> bool {
+        let may_hide_noise = matches!(&self.gain, Gain::Diagonal(gain) if gain.may_hide_noise());
+        !self.takes_forecasts() || (update.is_forecast && !may_hide_noise)
+    }
+
     /// `x̄`.
     pub fn analysis(&mut self, update: &LinearUpdate) -> Result<Array3<f32>> {
         match &mut self.gain {

@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use ndarray::{Array2, Array3, Axis, Ix3};
-use whorls_core::{Estimate, Sampling, States};
+use whorls_core::{Estimate, Sampling, States, is_observed};
 use whorls_spectral::{Filter, Stream};
 
 use super::linear::Gain;
@@ -44,6 +44,17 @@ pub(super) fn persistence(model: &Model) -> Result<f64> {
         1.0 - unobserved(&scales.change) / (2.0 * unobserved(&scales.power)).max(1e-30)
     });
     Ok(each.sum::<f64>() / model.channels() as f64)
+}
+
+/// The RMS of `e₀ − ē`, for a Markov process `e` of unit size and this `persistence`, and its mean `ē` over
+/// so many `frames`.
+fn beside_mean(persistence: f64, frames: usize) -> f64 {
+    let with_mean = |i: usize| {
+        let terms = (0..frames).map(|j| persistence.powi(i.abs_diff(j) as i32));
+        terms.sum::<f64>() / frames as f64
+    };
+    let of_mean = (0..frames).map(with_mean).sum::<f64>() / frames as f64;
+    (1.0 - 2.0 * with_mean(0) + of_mean).max(0.0).sqrt()
 }
 
 impl Uncertainty {
@@ -119,11 +130,17 @@ impl LearnedAnalysis {
         })
     }
 
-    /// The streams of the random error in the forecast of a `member`, which lasts as the forcing does.
-    fn forcing_streams(&self, member: usize) -> [(Stream, f32); 2] {
+    /// The streams of the random error in the forecast of a `member`, which lasts as the forcing does. Their
+    /// weights leave out what the frames ahead of the `latest` one reveal of it.
+    fn forcing_streams(&self, latest: &Latest, member: usize) -> [(Stream, f32); 2] {
         let persistence = match &self.linear.gain {
             Gain::Diagonal(gain) => gain.persistence(),
             Gain::Interpolated { .. } => 0.0,
+        };
+        let mut frames = [&latest.observations].into_iter().chain(&latest.ahead);
+        let unknown = match frames.position(|frame| is_observed(frame)) {
+            Some(lead @ 1..) if latest.linear.is_forecast => beside_mean(persistence, lead + 1),
+            _ => 1.0,
         };
         // Over many frames, draws that last this long add up as a Markov process of that persistence does.
         let frames = (PI * PI / 16.0 * (1.0 + persistence) / (1.0 - persistence)).max(1.0);
@@ -131,6 +148,7 @@ impl LearnedAnalysis {
         let index = Sampling::MAX_MEMBERS + member;
         self.sampling
             .streams(self.cycles - 1, index, (PI / (2.0 * frames)).cos())
+            .map(|(stream, weight)| (stream, weight * unknown as f32))
     }
 
     /// The corrector's draws, less the mean, in the data's units.
@@ -191,7 +209,7 @@ impl LearnedAnalysis {
     /// at a start the climatology with a field of the flow.
     fn perturbed(&mut self, latest: &Latest) -> Result<Vec<Array3<f32>>> {
         let mut streams: Vec<_> = (0..self.sampling.members)
-            .map(|member| self.forcing_streams(member))
+            .map(|member| self.forcing_streams(latest, member))
             .collect();
         let Uncertainty::Sampled {
             climate,
@@ -226,5 +244,16 @@ impl LearnedAnalysis {
             analyses.push(self.linear.analysis(&update)?);
         }
         Ok(analyses)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_white_error_keeps_all_but_its_share_of_the_mean_and_a_steady_one_nothing() {
+        assert!((beside_mean(0.0, 4) - 0.75_f64.sqrt()).abs() < 1e-12);
+        assert!(beside_mean(1.0, 4) < 1e-7);
     }
 }

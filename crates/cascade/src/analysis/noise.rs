@@ -108,6 +108,12 @@ impl NoiseEstimator {
         self.announced.or(is_clear.then(|| noise / precision))
     }
 
+    /// Whether it has seen too few innovations yet for noise with the least share to be clear.
+    pub fn is_undecided(&self) -> bool {
+        let modes = self.state.pairs * self.counts.iter().sum::<f64>();
+        self.announced.is_none() && modes < (STANDARD_ERRORS / LEAST_SHARE).powi(2)
+    }
+
     /// The correlation of an innovation with the one before, or zero. Under exact observations it is
     /// mostly that of the forcing.
     pub fn persistence(&self) -> f64 {

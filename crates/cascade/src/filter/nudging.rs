@@ -8,7 +8,8 @@
 //! R(x) = 2 m − F(2 m − x)
 //! ```
 //!
-//! except that this one is damped too. So is the reversed equation on the finest scales. So only differences are carried, which keeps the small scales.
+//! except that this one is damped too, as the reversed equation is on the finest scales. So only
+//! differences are carried, which keeps the small scales.
 //! A start is kept only if the filter's innovations are then smaller, so other dynamics lose nothing.
 
 use ndarray::{Array3, Axis, Ix3, stack};

@@ -40,7 +40,7 @@ impl Trial {
 
     /// How much it tells of `age`. A filter changes more slowly as it gets older.
     fn weight(&self, age: usize) -> f64 {
-        (-2.0 * (self.age.abs_diff(age) as f64 / (3.0 + age as f64 / 4.0)).powi(2)).exp()
+        (-2.0 * (self.age.abs_diff(age) as f64 / (1.0 + age as f64 / 3.0)).powi(2)).exp()
     }
 }
 

@@ -101,6 +101,7 @@ fn the_filter_starts_again_where_two_runs_were_joined() -> Result<()> {
 fn a_model_that_has_learned_nothing_says_so() -> Result<()> {
     let mut recipe = recipe(4);
     recipe.optimizer.learning_rate = 1.0;
+    recipe.seeks_equation = false;
     let estimate =
         Cascade::new(&fit(&TRAINING, &recipe)?)?.assimilate(observe(unseen(0))[0].view())?;
     assert_eq!(

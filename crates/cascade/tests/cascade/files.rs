@@ -1,8 +1,9 @@
 use whorls_cascade::{Cascade, Model, Result};
+use whorls_core::Assimilator;
 use whorls_io::Archive;
 use whorls_nn::ModelFile;
 
-use crate::support::{MODEL, score, unseen};
+use crate::support::MODEL;
 
 fn archive() -> Result<Archive> {
     let folder = tempfile::tempdir().unwrap();
@@ -31,12 +32,12 @@ fn a_model_that_is_inconsistent_is_refused_with_the_cause() -> Result<()> {
         ),
         (|a| drop(a.metadata.remove("scales")), "`scales` is missing"),
         (
-            |a| replace(a, "config", "\"pairs\":4", "\"pairs\":4000000000"),
-            "pairs is 4000000000",
+            |a| replace(a, "config", "\"substeps\":", "\"substeps\":400000000"),
+            "substeps is 400000000",
         ),
         (
-            |a| replace(a, "config", "\"pairs\":4", "\"pears\":4"),
-            "pears",
+            |a| replace(a, "config", "\"substeps\":", "\"sidesteps\":"),
+            "sidesteps",
         ),
         (|a| replace(a, "config", "[16,16]", "[16,32]"), "has shape"),
         (
@@ -73,7 +74,9 @@ fn a_model_that_is_inconsistent_is_refused_with_the_cause() -> Result<()> {
 
 #[test]
 fn a_model_from_before_sensing_and_assessments_gives_the_same_mean() -> Result<()> {
-    let mut archive = archive()?;
+    let released = concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/released/1/");
+    let mut archive = Archive::load(format!("{released}exact.safetensors"))?;
+    let whole = Model::from_bytes(&archive.to_bytes()?, "model")?;
     archive.metadata.remove("assessment");
     for (entry, path, key) in [
         ("config", "", "sensing"),
@@ -96,9 +99,17 @@ fn a_model_from_before_sensing_and_assessments_gives_the_same_mean() -> Result<(
         *json = value.to_string();
     }
     let earlier = Model::from_bytes(&archive.to_bytes()?, "model")?;
-    assert_eq!(
-        score(Cascade::new(&earlier)?, unseen(0)),
-        score(Cascade::new(&MODEL)?, unseen(0))
-    );
+    let mut filters = [Cascade::new(&earlier)?, Cascade::new(&whole)?];
+    let observations = whorls_io::read_fields(format!("{released}exact-obs.npy"))?;
+    for frame in observations
+        .into_shape_with_order(((), 12, 12))
+        .unwrap()
+        .outer_iter()
+    {
+        let [a, b] = filters
+            .each_mut()
+            .map(|filter| filter.assimilate(frame).unwrap().mean);
+        assert_eq!(a, b);
+    }
     Ok(())
 }

@@ -85,18 +85,20 @@ fn a_run_with_an_equation_resumes_exactly_and_keeps_to_the_rules_of_a_gpu_record
         unreachable!("the recipe is the default one");
     };
     assert!(networks.equation.is_some() && networks.forcing_inference.is_some());
+    assert_eq!(
+        weights(&resumed, folder.path())?,
+        weights(&fit(&TRAINING, &recipe(20))?, folder.path())?
+    );
+    // It sums a batch in one piece, as a GPU does, so its weights differ by rounding.
     let go_on = |_: whorls_nn::Report| ControlFlow::Continue(());
-    let whole = train(
+    let strict = train(
         TRAINING.view(),
         &recipe(20),
         &Backend::strict(),
         None,
         go_on,
     )?;
-    assert_eq!(
-        weights(&resumed, folder.path())?,
-        weights(&whole, folder.path())?
-    );
+    assert_eq!(strict.config(), resumed.config());
     Ok(())
 }
 
