@@ -98,4 +98,8 @@ fn a_comparison_trains_what_is_missing_and_keeps_what_is_done() {
     assert!(error("default") < 0.2 * error("upsample"));
     assert!(folder.bytes("c/cost.png").starts_with(b"\x89PNG"));
     folder.refuses("compare burgers --frames 9 --out c", "other data");
+    folder.refuses(
+        "compare burgers --trajectories 2 --frames 8 --training-trajectories 2 --steps 1 --seed 1 --out c",
+        "another seed",
+    );
 }

@@ -125,4 +125,10 @@ fn what_a_metric_lacks_is_named() {
         "train-metric truth.npy --loss-weights 1,2 --out encoder.safetensors",
         "give seven",
     );
+    for part in ["--first-frame 999", "--trajectories 0"] {
+        folder.refuses(
+            &format!("train-metric truth.npy {part} --out encoder.safetensors"),
+            "frames",
+        );
+    }
 }

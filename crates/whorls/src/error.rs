@@ -76,7 +76,9 @@ pub enum Error {
         rows: String,
     },
     /// A folder holds a comparison with other settings.
-    #[error("{0:?} holds a comparison of other data or other sizes; choose another folder")]
+    #[error(
+        "{0:?} holds a comparison of other data, other sizes or another seed; choose another folder"
+    )]
     OtherComparison(PathBuf),
     /// A result could not be written as JSON.
     #[error(transparent)]

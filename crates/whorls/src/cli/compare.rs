@@ -2,20 +2,18 @@
 
 use std::path::PathBuf;
 
-use crate::Budget;
 use crate::compare::{Benchmark, Comparison};
 
 use super::Context;
-use super::options::Compute;
+use super::options::{Compute, Effort};
 
-/// It simulates the data and trains the models that are missing. Run it again to resume.
+/// It simulates the data and trains the models that are missing, each for the whole budget. Run it again to resume.
 #[derive(clap::Args)]
 pub struct Args {
     /// The flow
     flow: Flow,
-    /// How long to train each missing model
-    #[arg(long, default_value_t = 30.0)]
-    minutes: f64,
+    #[command(flatten)]
+    effort: Effort,
     /// Train the paper's networks at their published size
     #[arg(long)]
     full_size: bool,
@@ -61,7 +59,8 @@ pub(super) fn run(args: Args, context: &Context) -> super::Result {
             args.frames.unwrap_or(frames),
         ],
         training_trajectories: args.training_trajectories,
-        budget: Budget::Minutes(args.minutes),
+        budget: args.effort.budget(),
+        seed: args.effort.seed(),
         full_size: args.full_size,
         model: args.model.unwrap_or(benchmark.name().into()),
         only: args.only,

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use ndarray::s;
+
 use crate::distances::{LossWeights, SslRecipe, train_ssl};
 use crate::files;
 use crate::io::check_writable;
@@ -18,6 +20,12 @@ pub struct Args {
     truth: Vec<PathBuf>,
     #[command(flatten)]
     input: Input,
+    /// Leave out the frames before this one, such as the 101 of spin-up in the released QG files
+    #[arg(long, default_value_t = 0)]
+    first_frame: usize,
+    /// Use only the first N trajectories of each file, and leave the others unseen [default: all]
+    #[arg(long, value_name = "N")]
+    trajectories: Option<usize>,
     /// The size of the encoder, and the defaults of the options below
     #[arg(long, value_enum, default_value = "compact")]
     preset: Preset,
@@ -116,7 +124,12 @@ pub(super) fn run(args: Args, context: &Context) -> super::Result {
             file.read_all().inspect(|_| context.say_notes(&file))
         })
         .collect::<Result<Vec<_>, _>>()?;
-    let flows: Vec<_> = flows.iter().map(|flow| flow.view()).collect();
+    let used = flows.iter().map(|flow| {
+        let (trajectories, frames, ..) = flow.dim();
+        let trajectories = trajectories.min(args.trajectories.unwrap_or(usize::MAX));
+        flow.slice(s![..trajectories, args.first_frame.min(frames).., .., ..])
+    });
+    let flows: Vec<_> = used.collect();
     let (_, _, ny, nx) = flows[0].dim();
     let (recipe, report) = (args.recipe(ny * nx)?, context.training());
     let model = files::with_checkpoint(

@@ -21,7 +21,7 @@ use self::row::{Row, Size};
 use crate::assimilate::Report;
 use crate::io::{FieldReader, IoError, read_fields, write_atomic};
 use crate::pde::Run;
-use crate::{Backend, Budget, Device, Error, Model, Result, Seed, Sensing, files};
+use crate::{Backend, Budget, Device, Error, Model, Recipe, Result, Seed, Sensing, files};
 
 /// The seeds of the simulations. The shipped models were trained on the first.
 const TRAINING_SEED: u64 = 100;
@@ -40,6 +40,8 @@ pub struct Comparison {
     pub training_trajectories: usize,
     /// The budget of each model that has to be trained.
     pub budget: Budget,
+    /// The seed of their training. The data do not depend on it.
+    pub seed: Seed,
     /// Whether the paper's networks have their published size, or are scaled down.
     pub full_size: bool,
     /// The default model: a shipped one, or a file.
@@ -136,12 +138,17 @@ impl Comparison {
             self.full_size,
         );
         let path = self.folder.join("setup.json");
-        if path.exists() && read_json::<(Benchmark, [usize; 2], usize, bool)>(&path)? != setup {
+        let seed = self.folder.join("seed.json");
+        if path.exists()
+            && (read_json::<(Benchmark, [usize; 2], usize, bool)>(&path)? != setup
+                || read_json(&seed).unwrap_or(Seed::new(0)) != self.seed)
+        {
             return Err(Error::OtherComparison(self.folder.clone()));
         }
         for part in ["data", "models", "rows"].map(|part| self.folder.join(part)) {
             std::fs::create_dir_all(&part).map_err(|error| IoError::new(&part, error))?;
         }
+        write_json(&seed, &self.seed)?;
         write_json(&path, &setup)
     }
 
@@ -199,6 +206,10 @@ impl Comparison {
             TRAINING_SEED,
             self.benchmark.choose([backend.kind(), Device::Cpu]),
         )?)?;
+        let recipe = Recipe {
+            seed: self.seed,
+            ..recipe
+        };
         let recipe = if self.full_size {
             recipe
         } else {
