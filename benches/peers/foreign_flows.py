@@ -1,4 +1,4 @@
-"""Trajectories of six flows from exponax, for testing Whorls on a solver that is not its own.
+"""Trajectories of nine flows from exponax, for testing Whorls on a solver that is not its own.
 
 Writes NAME-train.npy and NAME-test.npy, shaped [trajectory, time, channel, y, x], to a folder.
 """
@@ -13,7 +13,7 @@ import exponax as ex
 import jax
 import numpy as np
 
-TRAINING, TEST, FRAMES = 12, 3, 100
+TRAINING, TEST = 12, 3
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,11 @@ class Flow:
     start: Callable[[jax.Array], jax.Array]
     spin_up: int
     stride: int
+    frames: int = 100
 
 
 def flows() -> dict[str, Flow]:
-    """Three flows that stay alive, and three that run down."""
+    """The first three stay alive, and the others run down."""
     smooth = ex.ic.RandomTruncatedFourierSeries(2, cutoff=5, max_one=True)
     velocity = ex.ic.RandomMultiChannelICGenerator([smooth, smooth])
     blobs = ex.ic.RandomMultiChannelICGenerator(
@@ -79,13 +80,44 @@ def flows() -> dict[str, Flow]:
             spin_up=100,
             stride=5,
         ),
+        "swift-hohenberg": Flow(
+            ex.stepper.reaction.SwiftHohenberg(2, 16 * np.pi, 96, 0.05),
+            lambda key: smooth(96, key=key),
+            spin_up=400,
+            stride=5,
+            frames=200,
+        ),
+        "korteweg-de-vries": Flow(
+            ex.stepper.KortewegDeVries(
+                2,
+                40.0,
+                96,
+                0.002,
+                advect_over_diffuse=True,
+                diffuse_over_diffuse=True,
+                single_channel=True,
+            ),
+            lambda key: 2 * smooth(96, key=key),
+            spin_up=500,
+            stride=10,
+            frames=200,
+        ),
+        "growing-front": Flow(
+            ex.stepper.generic.GeneralGradientNormStepper(
+                2, 2 * np.pi, 96, 0.001, linear_coefficients=(0.0, 0.0, 0.03)
+            ),
+            lambda key: smooth(96, key=key),
+            spin_up=100,
+            stride=5,
+            frames=200,
+        ),
     }
 
 
 def trajectory(flow: Flow, key: jax.Array) -> jax.Array:
     """The frames after the spin-up."""
     start = ex.repeat(flow.step, flow.spin_up)(flow.start(key))
-    frames: jax.Array = ex.rollout(ex.repeat(flow.step, flow.stride), FRAMES)(start)
+    frames: jax.Array = ex.rollout(ex.repeat(flow.step, flow.stride), flow.frames)(start)
     return frames
 
 
