@@ -117,7 +117,9 @@ def flows() -> dict[str, Flow]:
 def trajectory(flow: Flow, key: jax.Array) -> jax.Array:
     """The frames after the spin-up."""
     start = ex.repeat(flow.step, flow.spin_up)(flow.start(key))
-    frames: jax.Array = ex.rollout(ex.repeat(flow.step, flow.stride), flow.frames)(start)
+    frames: jax.Array = ex.rollout(ex.repeat(flow.step, flow.stride), flow.frames)(
+        start
+    )
     return frames
 
 

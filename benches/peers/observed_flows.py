@@ -35,7 +35,9 @@ CASES = {
     "noisy": Case("kraichnan", 32, noise=0.1),
     "coarser": Case("kraichnan", 16),
     "adapted": Case("changed", 32, minutes=2.0, start="kraichnan"),
-    "adapted-rival": Case("changed", 32, minutes=2.0, start="kraichnan", has_truth=True),
+    "adapted-rival": Case(
+        "changed", 32, minutes=2.0, start="kraichnan", has_truth=True
+    ),
     "swift-hohenberg": Case("swift-hohenberg", 24),
     "korteweg-de-vries": Case("korteweg-de-vries", 24),
     "growing-front": Case("growing-front", 24),
