@@ -143,6 +143,11 @@ impl<'a> TrainingRun<'a> {
         Ok(trained)
     }
 
+    /// Counts `share` of the budget as done, for work that trains no network.
+    pub fn spend(&mut self, share: f64) {
+        self.done += share;
+    }
+
     /// The outcome of the stage `name`, if the checkpoint has it.
     fn recall(&mut self, name: &str) -> Result<Option<Trained>> {
         let (Some(archive), Some(checkpoint)) = (&mut self.found, self.checkpoint) else {

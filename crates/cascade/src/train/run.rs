@@ -19,7 +19,7 @@ pub(super) struct Run<'a> {
     /// Those that the corrector trains with.
     pub symmetries: Vec<Symmetry>,
     pub held_out: Option<HeldOut>,
-    course: TrainingRun<'a>,
+    pub course: TrainingRun<'a>,
     stages: BTreeMap<String, Progress>,
 }
 

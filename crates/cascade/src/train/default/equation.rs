@@ -32,6 +32,7 @@ pub(super) fn find(run: &mut Run, training: &Training, networks: &mut BandNetwor
         }
         None => return Ok(1.0),
     };
+    run.course.spend(spent);
     let mut found = networks.clone();
     found.drop_forecaster();
     found.equation = Some(equation);

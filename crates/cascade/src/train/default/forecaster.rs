@@ -62,7 +62,7 @@ pub(super) fn train(
         && !(is_explained(given) || is_given)
     {
         let first = survey::forecaster(&data.scales, grid, coarse, pairs)?;
-        bare.forecaster = quadratic(run, &bare, first)?;
+        bare.forecaster = quadratic(run, &bare, first, left * recipe.forecaster_share)?;
         left *= 1.0 - recipe.forecaster_share;
     }
     if let Some(mut config) = bare.forecaster
@@ -138,7 +138,7 @@ pub(super) fn to_beat(networks: &BandNetworks, error: f64) -> f64 {
     }
 }
 
-/// Trains the quadratic operator from `config` on, and returns the configuration that it took.
+/// Trains the quadratic operator from `config` on for `share` of the budget, and returns the configuration that it took.
 ///
 /// It starts slow, and the substeps are only a guess of what it needs once it has learned the flow's
 /// speed. So if it diverges it starts again with twice as many, and in the end is given up.
@@ -146,6 +146,7 @@ fn quadratic(
     run: &mut Run,
     networks: &BandNetworks,
     mut config: GatedConfig,
+    share: f64,
 ) -> Result<Option<GatedConfig>> {
     let (data, recipe, model) = (run.data, run.recipe, run.model.clone());
     let base = Dynamics::new(&model, networks, data.backend)?;
@@ -161,10 +162,7 @@ fn quadratic(
             };
             OneStep::new(data, &model, recipe, recipe.batch / 4, &[], build, assemble)
         };
-        match run.stage(
-            (name, recipe.forecaster_share, recipe.forecaster_optimizer),
-            start,
-        ) {
+        match run.stage((name, share, recipe.forecaster_optimizer), start) {
             Err(CascadeError::Train(whorls_nn::TrainError::Network(NnError::Diverged {
                 ..
             }))) => {
