@@ -1,4 +1,4 @@
-"""Trajectories of nine flows from exponax, for testing Whorls on a solver that is not its own.
+"""Trajectories of ten flows from exponax, for testing Whorls on a solver that is not its own.
 
 Writes NAME-train.npy and NAME-test.npy, shaped [trajectory, time, channel, y, x], to a folder.
 """
@@ -27,8 +27,26 @@ class Flow:
     frames: int = 100
 
 
+class Rotation(ex.nonlin_fun.BaseNonlinearFun):
+    """−(1 + i) |A|² A, with the two channels as the parts of A."""
+
+    def __call__(self, u_hat: jax.Array) -> jax.Array:
+        u, v = self.ifft(u_hat)
+        return self.fft(-(u**2 + v**2) * jax.numpy.stack([u - v, v + u]))
+
+
+class Spirals(ex.BaseStepper):
+    """The λ-ω system ∂A/∂t = ∇²A + A − (1 + i) |A|² A."""
+
+    def _build_linear_operator(self, derivative_operator: jax.Array) -> jax.Array:
+        return 1 + jax.numpy.sum(derivative_operator**2, 0, keepdims=True)
+
+    def _build_nonlinear_fun(self, derivative_operator: jax.Array) -> Rotation:
+        return Rotation(2, self.num_points, dealiasing_fraction=1 / 2)
+
+
 def flows() -> dict[str, Flow]:
-    """The first three stay alive, and the others run down."""
+    """Each flow by the name of its files."""
     smooth = ex.ic.RandomTruncatedFourierSeries(2, cutoff=5, max_one=True)
     velocity = ex.ic.RandomMultiChannelICGenerator([smooth, smooth])
     blobs = ex.ic.RandomMultiChannelICGenerator(
@@ -100,6 +118,13 @@ def flows() -> dict[str, Flow]:
             lambda key: 2 * smooth(96, key=key),
             spin_up=500,
             stride=10,
+            frames=200,
+        ),
+        "spirals": Flow(
+            Spirals(2, 80.0, 96, 0.05, num_channels=2, order=2),
+            lambda key: velocity(96, key=key),
+            spin_up=400,
+            stride=4,
             frames=200,
         ),
         "growing-front": Flow(

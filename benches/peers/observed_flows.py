@@ -39,8 +39,9 @@ CASES = {
         "changed", 32, minutes=2.0, start="kraichnan", has_truth=True
     ),
     "swift-hohenberg": Case("swift-hohenberg", 24),
-    "korteweg-de-vries": Case("korteweg-de-vries", 24),
+    "spirals": Case("spirals", 24),
     "growing-front": Case("growing-front", 24),
+    "korteweg-de-vries": Case("korteweg-de-vries", 24),
     "decaying-turbulence": Case("decaying-turbulence", 24),
     "burgers-2d": Case("burgers-2d", 24),
     "allen-cahn": Case("allen-cahn", 24),

@@ -297,13 +297,13 @@ fn coarse_frames_of_turbulence_give_its_equation_and_its_finer_scales() {
     assert!((viscosity(&model) / 0.004 - 1.0).abs() < 0.15, "{said}");
     assert!(fit.withheld.filter < fit.withheld.persistence);
 
-    let error = |options: &str| {
+    let error = |method: &str| {
         folder.run(&format!(
-            "assimilate truth-seen.npy --model model.safetensors {options} --out out.npy"
+            "assimilate truth-seen.npy --model model.safetensors --method {method} --out out.npy"
         ));
         scores(&folder, "out.npy --truth truth.npy")("rmse_mean")
     };
-    let ratio = error("") / error("--method upsample");
+    let ratio = error("cascade") / error("upsample");
     assert!(ratio < 0.5, "{ratio}");
 
     model.save(folder.path("first.safetensors")).unwrap();

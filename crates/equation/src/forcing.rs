@@ -21,6 +21,10 @@ const BANDS: usize = 4;
 /// Its share of their variance grows at most as that of a wrong viscosity does, and to this at most.
 const STEEPEST: f64 = 4.0;
 const LARGEST_SHARE: f64 = 0.01;
+/// The finest band has so many modes that a smaller excess than that of a shell is no chance.
+const EXCESS_OF_A_BAND: f64 = 1.5;
+/// The most by which a twin may strengthen the forcing of the hidden modes.
+const LARGEST_FACTOR: f64 = 30.0;
 
 /// `fₜ = ρ fₜ₋₁ + √(1 − ρ²) ξₜ` in each mode, added over one frame.
 #[derive(Default)]
@@ -58,6 +62,13 @@ impl Increments {
             }
         }
         Self(moments)
+    }
+
+    /// Their variance on the finest band of each channel.
+    fn finest(&self, insertion: &Insertion) -> f64 {
+        let channels = self.0.chunks(self.0.len() / insertion.record.units.len());
+        let bands = channels.flat_map(|own| own.iter().rev().take(own.len().div_ceil(BANDS)));
+        bands.map(|[variance, _]| variance).sum()
     }
 }
 
@@ -118,7 +129,18 @@ impl Forcing {
 
     /// Forces the hidden modes too, since what the equation leaves out does not end where the observations
     /// do. Over the size of the modes in `states`, it follows the power law of the two finest observed bands.
-    pub fn carry_on(&mut self, insertion: &Insertion, states: &[State]) {
+    ///
+    /// Returns whether the `real` increments of the finest band are beyond those of the `twin`.
+    pub fn carry_on(
+        &mut self,
+        [real, twin]: [&Increments; 2],
+        insertion: &Insertion,
+        states: &[State],
+    ) -> bool {
+        let is_beyond = real.finest(insertion) > EXCESS_OF_A_BAND * twin.finest(insertion);
+        let left_out: Vec<_> = (self.variances.iter().zip(&real.0).zip(&twin.0))
+            .map(|((own, real), twin)| own + f64::from(is_beyond) * (real[0] - twin[0]).max(0.0))
+            .collect();
         let power = |index: usize| {
             let squares = states
                 .iter()
@@ -126,7 +148,7 @@ impl Forcing {
             squares.sum::<f64>() / states.len() as f64
         };
         let law = |channel: usize| {
-            let own = insertion.observed.iter().zip(&self.variances);
+            let own = insertion.observed.iter().zip(&left_out);
             let own: Vec<_> = own.filter(|(mode, _)| mode.channel == channel).collect();
             let mut bands = own.rchunks(own.len().div_ceil(BANDS).max(1)).map(|band| {
                 let sum = |of: &dyn Fn(&Observed, f64) -> f64| -> f64 {
@@ -155,6 +177,26 @@ impl Forcing {
         self.hidden = (modes.zip(insertion.hidden()).enumerate())
             .map(|(index, (share, is_hidden))| f64::from(is_hidden) * share * power(index))
             .collect();
+        is_beyond
+    }
+
+    /// Strengthens the forcing of the hidden modes until it explains the `real` increments of the finest band,
+    /// and adds its effect to the `twin`. The `probe` is a twin that has had it.
+    ///
+    /// A fit damps those hidden waves that never fall into step, and only their effect on that band is left.
+    pub fn strengthen_hidden(
+        &mut self,
+        [real, probe]: [&Increments; 2],
+        twin: &mut Increments,
+        insertion: &Insertion,
+    ) {
+        let [lack, effect] =
+            [real, probe].map(|own| own.finest(insertion) - twin.finest(insertion));
+        let factor = (effect / lack).clamp(LARGEST_FACTOR.recip(), 1.0).recip();
+        (self.hidden.iter_mut()).for_each(|variance| *variance *= factor);
+        for (twin, probe) in twin.0.iter_mut().zip(&probe.0) {
+            twin[0] += factor * (probe[0] - twin[0]).max(0.0);
+        }
     }
 
     /// The frames that follow `state`, without end. Half of a frame's forcing comes before its forecast.

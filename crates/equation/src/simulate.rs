@@ -22,7 +22,7 @@ const STARTS: usize = 12;
 /// The length of a run, the number of runs that is aimed for and its most, and the most values in all.
 const SHORTEST_RUN: usize = 16;
 const LONGEST_RUN: usize = 160;
-const RUNS: [usize; 2] = [12, 48];
+const RUNS: [usize; 2] = [10, 48];
 const MOST_VALUES: usize = 120_000_000;
 /// The frames after which the hidden scales have grown to their size, at most.
 const SPIN_UP: usize = 20;
@@ -65,7 +65,7 @@ impl Discovery {
     fn runs(&self, record: &Record, seconds: f64, seed: Seed) -> Result<Option<Vec<Array4<f32>>>> {
         let ([ny, nx], channels) = (record.fine.shape(), record.units.len());
         let forecasts = (seconds * POINTS_A_SECOND / self.equation.work_a_frame()) as usize;
-        // Half of the work goes to the forcing, which takes six passes over half of its frames.
+        // Half of the work goes to the forcing, which takes six to eight passes over half of its frames.
         let windows = Window::sample(
             &record.training(),
             (forecasts / 6).clamp(FRAMES[0], FRAMES[1]),
@@ -176,13 +176,17 @@ impl Simulator<'_> {
             return Ok(None);
         };
         let mut forcing = Forcing::strongest(&real, &unforced, &self.insertion);
-        let Some(twin) = self.twin(&forcing, &twins)? else {
+        let Some(mut twin) = self.twin(&forcing, &twins)? else {
             return Ok(None);
         };
         forcing.adjust(&real, &twin);
-        forcing.extend(&real, &twin, &self.insertion);
         let starts = analyses.concat();
-        forcing.carry_on(&self.insertion, &starts);
+        if forcing.carry_on([&real, &twin], &self.insertion, &starts)
+            && let Some(probe) = self.twin(&forcing, &twins)?
+        {
+            forcing.strengthen_hidden([&real, &probe], &mut twin, &self.insertion);
+        }
+        forcing.extend(&real, &twin, &self.insertion);
         Ok((!starts.is_empty()).then_some((forcing, starts)))
     }
 

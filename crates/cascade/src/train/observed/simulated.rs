@@ -10,6 +10,9 @@ use crate::{Recipe, Result, SurrogateKind};
 /// The part of the budget, and the most seconds, for finding the equation and for simulating it.
 const DISCOVERY: [f64; 2] = [0.2, 90.0];
 const SIMULATION: [f64; 2] = [0.1, 30.0];
+/// The search gets these seconds even from a shorter budget. With fewer it would keep the damping that suits
+/// its coarsest grid.
+const LEAST_DISCOVERY: f64 = 4.0;
 /// Where no finer scales are asked for, an equation must have less than this of persistence's error.
 const WORTHWHILE: f64 = 0.7;
 
@@ -36,7 +39,7 @@ pub(super) fn surrogate(record: &Record, recipe: &Recipe) -> Result<Option<Surro
     let budget = seconds(recipe.budget);
     let [discovery, simulation] =
         [DISCOVERY, SIMULATION].map(|[share, most]| most.min(share * budget));
-    let mut found = discover(&frames, discovery)?;
+    let mut found = discover(&frames, discovery.max(LEAST_DISCOVERY))?;
     let evidence = found.evidence(&frames)?;
     let is_borne_out = match runs[0].shape()[2..] == record.domain().shape() {
         true => evidence.relative_error < WORTHWHILE,
