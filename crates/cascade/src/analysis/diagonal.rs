@@ -14,6 +14,9 @@ const FILL_STEPS: usize = 12;
 const FILL_RANGE: f64 = 1e-3;
 /// A mode that the operator keeps less of than this, in power, is not restored.
 const LEAST_RESPONSE: f64 = 3e-4;
+/// White innovations of this size, in deviations, are no sign of a misfit. They leave a filter far better than
+/// its fallback, and an exact forecaster would otherwise take the rounding of the observations for one.
+const HARMLESS: f64 = 0.01;
 
 /// `K` for each channel, on the grid of the observations.
 pub(crate) struct DiagonalGain {
@@ -85,7 +88,8 @@ impl DiagonalGain {
                 whitener: Filter::new(coarse, |mode| {
                     let added = response(mode).norm_sqr().max(LEAST_RESPONSE)
                         * scales.least_innovation(mode);
-                    f64::from(coarse.resolves(mode)) / ((added + noise) * coarse.points() as f64)
+                    let variance = (added + noise) * coarse.points() as f64;
+                    f64::from(coarse.resolves(mode)) / (variance + HARMLESS.powi(2))
                 }),
                 noise: (model.imposes_observations()).then(|| NoiseEstimator::new(coarse, scales)),
                 deviation: scales.deviation as f32,

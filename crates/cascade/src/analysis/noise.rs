@@ -128,21 +128,15 @@ impl NoiseEstimator {
         (-total(|means| means.noise) / (total(|means| means.power) + 1e-30)).clamp(0.0, 0.99)
     }
 
-    /// `K = P / (P + R)` for each shell. `P` is what the innovations have beside the noise, and at least
-    /// what a settled filter would have.
-    fn gains(&self) -> Option<Vec<f64>> {
+    /// `K = P / (P + R)` for each shell. `P` is what innovations of these `shells` have beside the noise, and
+    /// at least what a settled filter would have.
+    fn gains(&self, shells: &[ShellMeans]) -> Option<Vec<f64>> {
         let noise = self.variance()?;
         let gain = |(means, q): (&ShellMeans, &f64)| {
             let p = (means.power - noise).max(q / 2.0 + (q * q / 4.0 + q * noise).sqrt());
             p / (p + noise)
         };
-        let mut gains: Vec<_> = self
-            .state
-            .shells
-            .iter()
-            .zip(&self.forecast_error)
-            .map(gain)
-            .collect();
+        let mut gains: Vec<_> = shells.iter().zip(&self.forecast_error).map(gain).collect();
         *gains.first_mut()? = 1.0;
         Some(gains)
     }
@@ -156,7 +150,7 @@ impl NoiseEstimator {
             .map(|d| [d.re, d.im])
             .collect::<Vec<_>>();
         if now.len() == self.state.before.len() && !now.is_empty() {
-            let gains = self.gains();
+            let gains = self.gains(&self.state.shells);
             let mut sums = vec![ShellMeans::default(); self.counts.len()];
             for ((&shell, a), b) in self.shells.iter().zip(&self.state.before).zip(&now) {
                 let dot = |a: &[f32; 2], b: &[f32; 2]| f64::from(a[0] * b[0] + a[1] * b[1]);
@@ -201,12 +195,19 @@ impl NoiseEstimator {
             (correlation.powf(3.0 / (n + 1.0)) - self.state.across_gaps) / 2.0;
     }
 
-    /// `K d`.
+    /// `K d`. Until there are running means, as in training, the `innovation` stands in for them.
     pub fn weigh(&self, innovation: Array2<f32>) -> Result<Array2<f32>> {
-        let Some(gains) = self.gains() else {
+        let mut spectrum = self.spectrum(innovation.view())?;
+        let mut shells = self.state.shells.clone();
+        if shells.is_empty() {
+            shells.resize(self.counts.len(), ShellMeans::default());
+            for (d, &shell) in spectrum.iter().zip(&self.shells) {
+                shells[shell].power += f64::from(d.norm_sqr()) / self.counts[shell].max(1.0);
+            }
+        }
+        let Some(gains) = self.gains(&shells) else {
             return Ok(innovation);
         };
-        let mut spectrum = self.spectrum(innovation.view())?;
         for (d, &shell) in spectrum.iter_mut().zip(&self.shells) {
             *d *= gains[shell] as f32;
         }

@@ -71,8 +71,8 @@ impl Calibration {
             .map_or(Vector3::zeros(), |factor| factor.solve(&right));
         let oldest = trials().map(|trial| trial.age).max().unwrap_or(0);
         let mut offsets = vec![0.0; oldest + 1];
-        // A mean over ages overstates an error that is falling, and the second pass takes that back.
-        for _ in 0..2 {
+        // A mean over ages overstates an error that is falling, and later passes take that back.
+        for _ in 0..3 {
             let corrected = |age: usize| {
                 let terms = trials().map(|trial| {
                     let factor = (2.0 * (offsets[trial.age] + slopes.dot(&trial.predictors))).exp();

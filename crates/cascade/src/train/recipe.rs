@@ -45,8 +45,8 @@ pub struct Recipe {
     pub forecaster_optimizer: AdamW,
     /// The part of the budget that goes to the forecaster, if there is one.
     pub forecaster_share: f64,
-    /// The largest error that the default model's observations get in training, in standard
-    /// deviations of the data. It is meant to cover rounding, and not measurement noise.
+    /// The largest rounding error that the default model's observations get in training, in standard
+    /// deviations of the data. Unless it is zero, exact ones now and then get measurement noise too.
     #[serde(default)]
     pub jitter: f64,
     /// Whether the default model looks for an [equation](whorls_equation) before it trains a forecaster.

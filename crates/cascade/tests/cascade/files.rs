@@ -101,11 +101,7 @@ fn a_model_from_before_sensing_and_assessments_gives_the_same_mean() -> Result<(
     let earlier = Model::from_bytes(&archive.to_bytes()?, "model")?;
     let mut filters = [Cascade::new(&earlier)?, Cascade::new(&whole)?];
     let observations = whorls_io::read_fields(format!("{released}exact-obs.npy"))?;
-    for frame in observations
-        .into_shape_with_order(((), 12, 12))
-        .unwrap()
-        .outer_iter()
-    {
+    for frame in observations.index_axis(ndarray::Axis(0), 0).outer_iter() {
         let [a, b] = filters
             .each_mut()
             .map(|filter| filter.assimilate(frame).unwrap().mean);

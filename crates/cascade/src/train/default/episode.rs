@@ -73,6 +73,10 @@ impl<'a> Augmentations<'a> {
 
 /// The sizes of observation error that an episode chooses among.
 const ROUGHNESSES: usize = 64;
+/// One episode in so many has measurement noise, if the model is for exact observations. Its size lies between
+/// these, in deviations of the data.
+const NOISY: usize = 3;
+const NOISE: [f64; 2] = [0.002, 0.06];
 
 /// One filter's run from a cold start.
 #[derive(Debug, Clone, Copy, Default)]
@@ -135,6 +139,12 @@ impl Episode {
     /// The error of its observations, over the largest. Many episodes have almost none.
     pub fn jitter(self) -> f64 {
         (self.roughness as f64 / ROUGHNESSES as f64).powi(4)
+    }
+
+    /// Its measurement noise, if it is one of those that have any.
+    pub fn noise(self) -> Option<f64> {
+        let ([least, most], place) = (NOISE, self.roughness as f64 / ROUGHNESSES as f64);
+        (self.roughness % NOISY == 1).then(|| least * (most / least).powf(place))
     }
 
     /// The time of its frame.

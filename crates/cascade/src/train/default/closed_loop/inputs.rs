@@ -5,7 +5,7 @@ use std::f64::consts::FRAC_PI_2;
 use ndarray::{Array3, Axis, s};
 use rand::Rng;
 use rayon::prelude::*;
-use whorls_core::{Error, Forecaster, Observations, ObservingSystem, States, Time};
+use whorls_core::{Error, Errors, Forecaster, Observations, ObservingSystem, States, Time};
 use whorls_diffusion::NoiseLevel;
 use whorls_nn::candle::Tensor;
 use whorls_nn::white_noise;
@@ -48,8 +48,13 @@ impl ClosedLoop<'_> {
                 .scales
                 .get(instrument.channels.start)
                 .map_or(0.0, |scales| scales.deviation);
-            let jitter = episode.jitter() * self.jitter * deviation;
-            values.mapv_inplace(|value| value + (jitter * stream.normal()) as f32);
+            let mut error = episode.jitter() * self.jitter * deviation;
+            // A filter weighs the noise that it finds, and the corrector has to know such increments too.
+            if let Some(noise) = episode.noise().filter(|_| self.meets_noise) {
+                error = noise * deviation;
+                instrument.errors = Errors::Equal(error as f32);
+            }
+            values.mapv_inplace(|value| value + (error * stream.normal()) as f32);
             if let Some(gaps) = &gaps {
                 gaps.hide(
                     values.view_mut().insert_axis(Axis(0)),
@@ -150,8 +155,12 @@ impl ClosedLoop<'_> {
         let analyses = filters
             .map(|((analysis, &episode), system)| self.prepare(analysis, episode, &**system));
         let mut analyses = analyses.collect::<Result<Vec<_>>>()?;
-        let frames = (episodes.par_iter().zip(systems))
-            .map(|(&episode, system)| self.observe(episode, &**system));
+        let filters = episodes.par_iter().zip(systems).zip(&mut analyses);
+        let frames = filters.map(|((&episode, system), analysis)| {
+            let frame = self.observe(episode, &**system)?;
+            analysis.observe(episode.time(), &frame.1)?;
+            Ok(frame)
+        });
         let frames = frames.collect::<Result<Vec<_>>>()?;
         let forecasts = self.forecasts(
             memory,
@@ -166,7 +175,6 @@ impl ClosedLoop<'_> {
                 .as_ref()
                 .filter(|_| is_warm)
                 .map(|all| all.index_axis(Axis(0), i).to_owned());
-            analysis.observe(time, observations)?;
             let update = analysis.analyse(forecast, time, observations)?;
             Ok(Sample {
                 fields: analysis.fields(&update),

@@ -37,6 +37,8 @@ pub(super) struct ClosedLoop<'a> {
     corrector: Corrector,
     batch: usize,
     jitter: f64,
+    /// Whether some episodes have measurement noise that the model's observations do not.
+    meets_noise: bool,
     episodes: Vec<Episode>,
     /// In each turn, this rank's shards.
     shards: Vec<Vec<Mutex<Shard>>>,
@@ -108,6 +110,7 @@ impl<'a> ClosedLoop<'a> {
             episodes: vec![Episode::default(); TURNS * batch],
             augmentations: Augmentations::of(model, symmetries),
             jitter: recipe.jitter,
+            meets_noise: recipe.jitter > 0.0 && model.imposes_observations(),
             experiment,
             folds,
             conditioning,
