@@ -1,4 +1,4 @@
-"""Trajectories of ten flows from exponax, for testing Whorls on a solver that is not its own.
+"""Trajectories of eleven flows from exponax, for testing Whorls on a solver that is not its own.
 
 Writes NAME-train.npy and NAME-test.npy, shaped [trajectory, time, channel, y, x], to a folder.
 """
@@ -43,6 +43,25 @@ class Spirals(ex.BaseStepper):
 
     def _build_nonlinear_fun(self, derivative_operator: jax.Array) -> Rotation:
         return Rotation(2, self.num_points, dealiasing_fraction=1 / 2)
+
+
+class Excitation(ex.nonlin_fun.BaseNonlinearFun):
+    """The reactions of FitzHugh and Nagumo."""
+
+    def __call__(self, u_hat: jax.Array) -> jax.Array:
+        u, v = self.ifft(u_hat)
+        return self.fft(jax.numpy.stack([u - u**3 - 0.005 - v, u - v]))
+
+
+class FitzHughNagumo(ex.BaseStepper):
+    """With the diffusivities of PDEBench (Takamoto et al. 2022)."""
+
+    def _build_linear_operator(self, derivative_operator: jax.Array) -> jax.Array:
+        laplacian = jax.numpy.sum(derivative_operator**2, 0)
+        return jax.numpy.stack([0.001 * laplacian, 0.005 * laplacian])
+
+    def _build_nonlinear_fun(self, derivative_operator: jax.Array) -> Excitation:
+        return Excitation(2, self.num_points, dealiasing_fraction=1 / 2)
 
 
 def flows() -> dict[str, Flow]:
@@ -125,6 +144,13 @@ def flows() -> dict[str, Flow]:
             lambda key: velocity(96, key=key),
             spin_up=400,
             stride=4,
+            frames=200,
+        ),
+        "fitzhugh-nagumo": Flow(
+            FitzHughNagumo(2, 2.0, 96, 0.02, num_channels=2, order=2),
+            lambda key: velocity(96, key=key),
+            spin_up=500,
+            stride=5,
             frames=200,
         ),
         "growing-front": Flow(

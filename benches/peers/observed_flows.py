@@ -38,9 +38,10 @@ CASES = {
     "adapted-rival": Case(
         "changed", 32, minutes=2.0, start="kraichnan", has_truth=True
     ),
-    "swift-hohenberg": Case("swift-hohenberg", 24),
     "spirals": Case("spirals", 24),
     "growing-front": Case("growing-front", 24),
+    "fitzhugh-nagumo": Case("fitzhugh-nagumo", 24),
+    "swift-hohenberg": Case("swift-hohenberg", 24),
     "korteweg-de-vries": Case("korteweg-de-vries", 24),
     "decaying-turbulence": Case("decaying-turbulence", 24),
     "burgers-2d": Case("burgers-2d", 24),

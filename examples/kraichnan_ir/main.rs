@@ -23,7 +23,7 @@ struct Args {
     /// Frames in each
     #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u64).range(2..))]
     frames: u64,
-    /// The seed of the first trajectory. The shipped model was trained on seed 100
+    /// The seed of the first trajectory. The shipped model was trained on seeds 21 and 100
     #[arg(long, default_value_t = 2027)]
     seed: u64,
     /// Also draw and score one member of the posterior

@@ -65,14 +65,14 @@ impl Discovery {
     fn runs(&self, record: &Record, seconds: f64, seed: Seed) -> Result<Option<Vec<Array4<f32>>>> {
         let ([ny, nx], channels) = (record.fine.shape(), record.units.len());
         let forecasts = (seconds * POINTS_A_SECOND / self.equation.work_a_frame()) as usize;
-        // Half of the work goes to the forcing, which takes six to eight passes over half of its frames.
+        // A third of the work goes to the forcing, which takes six to eight passes over half of its frames.
         let windows = Window::sample(
             &record.training(),
-            (forecasts / 6).clamp(FRAMES[0], FRAMES[1]),
+            (forecasts / 9).clamp(FRAMES[0], FRAMES[1]),
             LONGEST_RUN,
         );
         let longest = record.runs.iter().map(Vec::len).max().unwrap_or(0);
-        let count = (forecasts / 2).min(MOST_VALUES / (channels * ny * nx));
+        let count = (forecasts / 3).min(MOST_VALUES / (channels * ny * nx));
         let frames = (count / RUNS[0])
             .min(longest)
             .clamp(SHORTEST_RUN, LONGEST_RUN);
@@ -101,6 +101,13 @@ impl Discovery {
             .flatten()
             .collect();
         let fine = Fourier::new(record.fine);
+        // With the forecaster's own substeps, the runs would hide its error of time stepping from training.
+        let mut exact = self.equation.clone();
+        exact.substeps = Semilinear::MAX_SUBSTEPS.min(2 * exact.substeps);
+        let simulator = Simulator {
+            dynamics: exact.dynamics(&record.units, &Device::Cpu)?,
+            ..simulator
+        };
         let run = |run: usize| {
             // A flow may change as it goes on. So the runs at either end, which training tests its filter
             // on, start where those of the record do.

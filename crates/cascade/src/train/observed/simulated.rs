@@ -9,7 +9,7 @@ use crate::{Recipe, Result, SurrogateKind};
 
 /// The part of the budget, and the most seconds, for finding the equation and for simulating it.
 const DISCOVERY: [f64; 2] = [0.2, 90.0];
-const SIMULATION: [f64; 2] = [0.1, 30.0];
+const SIMULATION: [f64; 2] = [0.15, 45.0];
 /// The search gets these seconds even from a shorter budget. With fewer it would keep the damping that suits
 /// its coarsest grid.
 const LEAST_DISCOVERY: f64 = 4.0;
