@@ -1,4 +1,4 @@
-"""Trajectories of eleven flows from exponax, for testing Whorls on a solver that is not its own.
+"""Trajectories of twelve flows from exponax, for testing Whorls on a solver that is not its own.
 
 Writes NAME-train.npy and NAME-test.npy, shaped [trajectory, time, channel, y, x], to a folder.
 """
@@ -151,6 +151,21 @@ def flows() -> dict[str, Flow]:
             lambda key: velocity(96, key=key),
             spin_up=500,
             stride=5,
+            frames=200,
+        ),
+        "hyperviscous": Flow(
+            ex.stepper.generic.GeneralVorticityConvectionStepper(
+                2,
+                2 * np.pi,
+                96,
+                0.004,
+                linear_coefficients=(-0.05, 0.0, 0.0, 0.0, -2e-5),
+                injection_mode=6,
+                injection_scale=0.5,
+            ),
+            lambda key: smooth(96, key=key),
+            spin_up=4000,
+            stride=15,
             frames=200,
         ),
         "growing-front": Flow(

@@ -39,8 +39,9 @@ CASES = {
         "changed", 32, minutes=2.0, start="kraichnan", has_truth=True
     ),
     "spirals": Case("spirals", 24),
-    "growing-front": Case("growing-front", 24),
     "fitzhugh-nagumo": Case("fitzhugh-nagumo", 24),
+    "hyperviscous": Case("hyperviscous", 24),
+    "growing-front": Case("growing-front", 24),
     "swift-hohenberg": Case("swift-hohenberg", 24),
     "korteweg-de-vries": Case("korteweg-de-vries", 24),
     "decaying-turbulence": Case("decaying-turbulence", 24),

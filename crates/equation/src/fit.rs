@@ -54,12 +54,16 @@ pub(crate) struct Fit<'a> {
 }
 
 impl Trial {
+    /// That of any but a damping.
+    pub fn price_of_a_term(&self) -> f64 {
+        PRICE + PRICE_OF_A_VALUE * self.likelihood.values()
+    }
+
     fn price(&self, summand: &Summand) -> f64 {
-        let each = match summand.term.damping_order(summand.channel) {
-            Some(_) => PRICE_OF_DAMPING_A_VALUE,
-            None => PRICE_OF_A_VALUE,
-        };
-        PRICE + each * self.likelihood.values()
+        match summand.term.damping_order(summand.channel) {
+            Some(_) => PRICE + PRICE_OF_DAMPING_A_VALUE * self.likelihood.values(),
+            None => self.price_of_a_term(),
+        }
     }
 
     pub fn cost(&self) -> f64 {

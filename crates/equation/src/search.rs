@@ -41,6 +41,8 @@ pub struct Discovery {
     /// The work that it took, as a time on two cores.
     pub seconds: f64,
     pub(crate) errors: Errors,
+    /// The same with other numerics, if the record is about as likely with those.
+    pub(crate) rival: Option<Equation>,
 }
 
 fn longer(grid: Grid) -> usize {
@@ -104,7 +106,7 @@ pub fn discover(record: &Record, seconds: f64) -> Result<Discovery> {
             break;
         }
     }
-    search.try_solvers(&dictionary)?;
+    let rival = search.try_solvers(&dictionary)?;
     search.stabilise()?;
     let deviations = (search.errors.noise.iter().zip(&record.units))
         .map(|(noise, unit)| (noise * record.coarse.points() as f64).sqrt() * unit.deviation);
@@ -113,6 +115,7 @@ pub fn discover(record: &Record, seconds: f64) -> Result<Discovery> {
         seconds: seconds - search.work / POINTS_A_SECOND,
         equation: search.equation,
         errors: search.errors,
+        rival,
     })
 }
 
@@ -167,8 +170,11 @@ impl Search<'_> {
 
     /// Takes the numerics of a spectral solver on the fine grid, if the record is likelier with those. The
     /// flow of such a solver ends at its last mode, which coarse observations do not show.
-    fn try_solvers(&mut self, dictionary: &[Summand]) -> Result<()> {
-        let (record, found) = (self.record, self.equation.clone());
+    ///
+    /// Returns the loser of a close contest: one whose margin would not pay for a term, though the
+    /// solver's last modes are not empty.
+    fn try_solvers(&mut self, dictionary: &[Summand]) -> Result<Option<Equation>> {
+        let (record, found, mut rival) = (self.record, self.equation.clone(), None);
         for (degree, dealiasing) in [(2, Dealiasing::TwoThirds), (3, Dealiasing::Half)] {
             let solvers = Equation {
                 grid: record.fine,
@@ -185,22 +191,31 @@ impl Search<'_> {
             let mut other = self.clone();
             other.refine((record.fine, dealiasing), OPEN_GRIDS, dictionary)?;
             self.work = other.work;
-            let (own, others) = rayon::join(|| self.cost(), || other.cost());
-            if others? < own? {
-                *self = other;
+            let (own, others) = rayon::join(|| self.trial(), || other.trial());
+            let (own, others) = (own?, others?);
+            let is_felt = others
+                .as_ref()
+                .is_some_and(|trial| !trial.equation.resolves(&trial.states));
+            let [cost, others] =
+                [&own, &others].map(|trial| trial.as_ref().map_or(f64::INFINITY, Trial::cost));
+            if others < cost {
+                std::mem::swap(self, &mut other);
+                rival = None;
+            }
+            if is_felt && own.is_some_and(|own| (cost - others).abs() < own.price_of_a_term()) {
+                rival = Some(other.equation);
             }
         }
-        Ok(())
+        Ok(rival)
     }
 
     /// That of the equation, on frames that do not depend on it.
-    fn cost(&self) -> Result<f64> {
+    fn trial(&self) -> Result<Option<Trial>> {
         let fit = Fit {
             insertion: Insertion::new(self.record, &self.equation),
             windows: Window::sample(&self.record.training(), 2 * LEAST_FRAMES, LEAST_FRAMES),
         };
-        let trial = fit.run(self.equation.clone(), &self.errors.unforced())?;
-        Ok(trial.map_or(f64::INFINITY, |trial| trial.cost()))
+        fit.run(self.equation.clone(), &self.errors.unforced())
     }
 
     /// The frames and the most steps of a fit, if a step takes this `work_a_frame`.

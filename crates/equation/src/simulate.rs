@@ -13,7 +13,7 @@ use crate::insertion::{Errors, Insertion, State};
 use crate::likelihood::Innovations;
 use crate::numerics::POINTS_A_SECOND;
 use crate::record::{Frame, Window};
-use crate::{Discovery, Record, Result};
+use crate::{Discovery, Equation, Record, Result};
 
 /// The frames that the forcing is inferred from, at least and at most.
 const FRAMES: [usize; 2] = [128, 640];
@@ -48,6 +48,7 @@ impl Discovery {
     /// Each run starts from an analysis of the `record` that the equation was found in, and then goes its
     /// own way, under a random forcing with the statistics that the record shows. It may meet stronger
     /// states than the fit did, so where it runs away, the equation gets more substeps and tries again.
+    /// Where the record leaves the numerics open, every other run has those of the rival.
     pub fn simulate(
         &mut self,
         record: &Record,
@@ -59,6 +60,7 @@ impl Discovery {
             return Ok(Some(runs));
         }
         self.equation.add_substeps();
+        self.rival.iter_mut().for_each(Equation::add_substeps);
         self.runs(record, seconds, seed)
     }
 
@@ -77,46 +79,60 @@ impl Discovery {
             .min(longest)
             .clamp(SHORTEST_RUN, LONGEST_RUN);
         let runs = (count / frames).clamp(2, RUNS[1]);
-        let simulator = Simulator {
-            insertion: Insertion::new(record, &self.equation),
-            dynamics: self.equation.dynamics(&record.units, &Device::Cpu)?,
-            errors: self.errors.unforced(),
-            spin_up: windows
-                .first()
-                .map_or(0, |window| SPIN_UP.min(window.times.len() / 8)),
-            windows,
-            seed,
+        let equations: Vec<_> = [&self.equation].into_iter().chain(&self.rival).collect();
+        let mut sound = Vec::new();
+        for (turn, &equation) in equations.iter().enumerate() {
+            let simulator = Simulator {
+                insertion: Insertion::new(record, equation),
+                dynamics: equation.dynamics(&record.units, &Device::Cpu)?,
+                errors: self.errors.unforced(),
+                spin_up: windows
+                    .first()
+                    .map_or(0, |window| SPIN_UP.min(window.times.len() / 8)),
+                windows: windows.clone(),
+                seed,
+            };
+            let own = (turn..runs).step_by(equations.len()).collect();
+            sound.extend(simulator.runs(equation, own, [runs, frames])?);
+        }
+        sound.sort_by_key(|&(run, _)| run);
+        let is_enough = sound.len() as f64 >= LEAST_SOUND * runs as f64;
+        Ok(is_enough.then(|| sound.into_iter().map(|(_, fields)| fields).collect()))
+    }
+}
+
+impl Simulator<'_> {
+    /// Those of its `own` runs that do not run away, with their places among so many `runs` of so many `frames`.
+    fn runs(
+        mut self,
+        equation: &Equation,
+        own: Vec<usize>,
+        [runs, frames]: [usize; 2],
+    ) -> Result<Vec<(usize, Array4<f32>)>> {
+        let record = self.insertion.record;
+        let Some((forcing, starts)) = self.infer()? else {
+            return Ok(Vec::new());
         };
-        let Some((forcing, starts)) = simulator.infer()? else {
-            return Ok(None);
-        };
-        let firsts = record
-            .runs
-            .par_iter()
-            .take(runs / 2)
-            .map(|run| simulator.beginning(run));
-        let firsts: Vec<_> = firsts
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .flatten()
-            .collect();
-        let fine = Fourier::new(record.fine);
+        let firsts = record.runs.par_iter().take(runs / 2);
+        let firsts = firsts
+            .map(|run| self.beginning(run))
+            .collect::<Result<Vec<_>>>()?;
+        let firsts: Vec<_> = firsts.into_iter().flatten().collect();
         // With the forecaster's own substeps, the runs would hide its error of time stepping from training.
-        let mut exact = self.equation.clone();
+        let mut exact = equation.clone();
         exact.substeps = Semilinear::MAX_SUBSTEPS.min(2 * exact.substeps);
-        let simulator = Simulator {
-            dynamics: exact.dynamics(&record.units, &Device::Cpu)?,
-            ..simulator
-        };
+        self.dynamics = exact.dynamics(&record.units, &Device::Cpu)?;
+
+        let (fine, [ny, nx]) = (Fourier::new(record.fine), record.fine.shape());
         let run = |run: usize| {
             // A flow may change as it goes on. So the runs at either end, which training tests its filter
             // on, start where those of the record do.
             let from_an_end = (2 * run + 1).min(2 * (runs - 1 - run));
             let start = (firsts.get(from_an_end)).unwrap_or(&starts[run * starts.len() / runs]);
-            let mut fields = Array4::zeros((frames, channels, ny, nx));
-            let states = simulator.drive(&forcing, start.clone(), run as u64);
+            let mut fields = Array4::zeros((frames, record.units.len(), ny, nx));
+            let states = self.drive(&forcing, start.clone(), run as u64);
             for (frame, state) in fields.outer_iter_mut().zip(states) {
-                simulator.write(&state?, &fine, frame)?;
+                self.write(&state?, &fine, frame)?;
             }
             let is_sound = fields
                 .axis_iter(Axis(1))
@@ -127,18 +143,12 @@ impl Discovery {
                         is_sound & ((value - mean).abs() < most)
                     })
                 });
-            Ok(is_sound.then_some(fields))
+            Ok(is_sound.then_some((run, fields)))
         };
-        let all = (0..runs)
-            .into_par_iter()
-            .map(run)
-            .collect::<Result<Vec<_>>>()?;
-        let sound: Vec<_> = all.into_iter().flatten().collect();
-        Ok((sound.len() as f64 >= LEAST_SOUND * runs as f64).then_some(sound))
+        let all = own.into_par_iter().map(run).collect::<Result<Vec<_>>>()?;
+        Ok(all.into_iter().flatten().collect())
     }
-}
 
-impl Simulator<'_> {
     fn drive<'a>(
         &'a self,
         forcing: &'a Forcing,
