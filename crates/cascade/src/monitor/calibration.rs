@@ -38,9 +38,11 @@ impl Trial {
             .push(self.error.ln() / 2.0 - self.predictors.x)
     }
 
-    /// How much it tells of `age`. A filter changes more slowly as it gets older.
+    /// How much it tells of `age`. A filter changes more slowly as it gets older, and its first frame, which
+    /// has no forecast, is like no other.
     fn weight(&self, age: usize) -> f64 {
-        (-2.0 * (self.age.abs_diff(age) as f64 / (1.0 + age as f64 / 3.0)).powi(2)).exp()
+        let width = self.age.min(age) as f64 / 3.0 + f64::EPSILON;
+        (-2.0 * (self.age.abs_diff(age) as f64 / width).powi(2)).exp()
     }
 }
 
@@ -120,5 +122,23 @@ mod tests {
             // Smoothing over some twenty frames leaves a few percent.
             assert!((ratio - 1.0).abs() < 0.05, "{ratio} at {age}");
         }
+    }
+
+    #[test]
+    fn the_first_frame_does_not_set_the_spread_of_the_next() {
+        let trial = |age| Trial {
+            age,
+            predictors: Vector3::zeros(),
+            error: 0.25f64.powi(age as i32),
+            spread: if age == 0 {
+                1e4
+            } else {
+                0.25f64.powi(age as i32)
+            },
+            bias: 0.0,
+        };
+        let calibration = Calibration::fit(&(0..10).map(trial).collect::<Vec<_>>());
+        assert!((calibration.offset(0) - 0.01f64.ln()).abs() < 1e-9);
+        assert!((1..10).all(|age| calibration.offset(age).abs() < 1e-9));
     }
 }
