@@ -1,4 +1,4 @@
-"""Trajectories of twelve flows from exponax, for testing Whorls on a solver that is not its own.
+"""Trajectories of fifteen flows from exponax, for testing Whorls on a solver that is not its own.
 
 Writes NAME-train.npy and NAME-test.npy, shaped [trajectory, time, channel, y, x], to a folder.
 """
@@ -62,6 +62,69 @@ class FitzHughNagumo(ex.BaseStepper):
 
     def _build_nonlinear_fun(self, derivative_operator: jax.Array) -> Excitation:
         return Excitation(2, self.num_points, dealiasing_fraction=1 / 2)
+
+
+class Autocatalysis(ex.nonlin_fun.BaseNonlinearFun):
+    """The reactions of the Brusselator, with a = 4.5 and b = 8."""
+
+    def __call__(self, u_hat: jax.Array) -> jax.Array:
+        u, v = self.ifft(u_hat)
+        exchange = u**2 * v - 8 * u
+        return self.fft(jax.numpy.stack([4.5 - u + exchange, -exchange]))
+
+
+class Brusselator(ex.BaseStepper):
+    """With diffusivities of 1 and 8, at which it forms Turing patterns."""
+
+    def _build_linear_operator(self, derivative_operator: jax.Array) -> jax.Array:
+        laplacian = jax.numpy.sum(derivative_operator**2, 0)
+        return jax.numpy.stack([laplacian, 8 * laplacian])
+
+    def _build_nonlinear_fun(self, derivative_operator: jax.Array) -> Autocatalysis:
+        return Autocatalysis(2, self.num_points, dealiasing_fraction=1 / 2)
+
+
+class Stirring(ex.nonlin_fun.BaseNonlinearFun):
+    """The first channel is a vorticity, which advects all. Each has a steady source."""
+
+    derivative: jax.Array
+
+    def __init__(self, derivative_operator: jax.Array, num_points: int) -> None:
+        super().__init__(2, num_points, dealiasing_fraction=2 / 3)
+        self.derivative = derivative_operator
+
+    def __call__(self, u_hat: jax.Array) -> jax.Array:
+        dx, dy = self.derivative
+        stream = u_hat[:1] * inverse_laplacian(self.derivative)
+        jacobian = self.ifft(dx * stream) * self.ifft(dy * u_hat)
+        jacobian -= self.ifft(dy * stream) * self.ifft(dx * u_hat)
+        x, y = ex.make_grid(2, 2 * np.pi, self.num_points)
+        sources = jax.numpy.stack([2 * jax.numpy.cos(3 * x + 4 * y), jax.numpy.sin(x)])
+        return self.fft(sources[: len(u_hat)] - jacobian)
+
+
+def inverse_laplacian(derivative_operator: jax.Array) -> jax.Array:
+    laplacian = jax.numpy.sum(derivative_operator**2, 0, keepdims=True)
+    return jax.numpy.where(laplacian == 0, 0, 1 / laplacian)
+
+
+class Tracer(ex.BaseStepper):
+    """Forced turbulence, and a dye that it stirs."""
+
+    def _build_linear_operator(self, derivative_operator: jax.Array) -> jax.Array:
+        laplacian = jax.numpy.sum(derivative_operator**2, 0)
+        return jax.numpy.stack([0.004 * laplacian - 0.1, 0.008 * laplacian])
+
+    def _build_nonlinear_fun(self, derivative_operator: jax.Array) -> Stirring:
+        return Stirring(derivative_operator, self.num_points)
+
+
+class BetaPlane(Tracer):
+    """Forced turbulence with Rossby waves, β = 5."""
+
+    def _build_linear_operator(self, derivative_operator: jax.Array) -> jax.Array:
+        rossby = derivative_operator[:1] * inverse_laplacian(derivative_operator)
+        return super()._build_linear_operator(derivative_operator)[:1] - 5 * rossby
 
 
 def flows() -> dict[str, Flow]:
@@ -175,6 +238,29 @@ def flows() -> dict[str, Flow]:
             lambda key: smooth(96, key=key),
             spin_up=100,
             stride=5,
+            frames=200,
+        ),
+        "brusselator": Flow(
+            Brusselator(2, 40.0, 96, 0.005, num_channels=2, order=2),
+            lambda key: (
+                np.array([4.5, 8 / 4.5])[:, None, None] + 0.3 * velocity(96, key=key)
+            ),
+            spin_up=4000,
+            stride=20,
+            frames=200,
+        ),
+        "tracer": Flow(
+            Tracer(2, 2 * np.pi, 96, 0.005, num_channels=2, order=2),
+            lambda key: velocity(96, key=key),
+            spin_up=4000,
+            stride=16,
+            frames=200,
+        ),
+        "beta-plane": Flow(
+            BetaPlane(2, 2 * np.pi, 96, 0.005, num_channels=1, order=2),
+            lambda key: smooth(96, key=key),
+            spin_up=4000,
+            stride=16,
             frames=200,
         ),
     }

@@ -38,6 +38,9 @@ CASES = {
     "adapted-rival": Case(
         "changed", 32, minutes=2.0, start="kraichnan", has_truth=True
     ),
+    "brusselator": Case("brusselator", 24),
+    "tracer": Case("tracer", 24),
+    "beta-plane": Case("beta-plane", 24),
     "spirals": Case("spirals", 24),
     "fitzhugh-nagumo": Case("fitzhugh-nagumo", 24),
     "hyperviscous": Case("hyperviscous", 24),
