@@ -22,7 +22,7 @@ const STARTS: usize = 12;
 /// The length of a run, the number of runs that is aimed for and its most, and the most values in all.
 const SHORTEST_RUN: usize = 16;
 const LONGEST_RUN: usize = 160;
-const RUNS: [usize; 2] = [10, 48];
+const RUNS: [usize; 2] = [7, 48];
 const MOST_VALUES: usize = 120_000_000;
 /// The frames after which the hidden scales have grown to their size, at most.
 const SPIN_UP: usize = 20;
