@@ -23,10 +23,11 @@ impl LearnedAnalysis {
         let mut evidence = Evidence {
             has_noise,
             forecast_failed,
+            holds_scatter: !self.linear.is_comparable(linear),
             ..Evidence::measure(observations, linear, before, &self.scales)?
         };
         evidence.symptoms.stuck = self.monitor.stuck(observations);
-        if !self.linear.is_comparable(linear) {
+        if evidence.holds_scatter {
             evidence.symptoms.scatter = self.monitor.state.chart.means.scatter;
         }
         let severe = self.monitor.judge(&evidence);

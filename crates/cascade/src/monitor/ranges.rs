@@ -75,14 +75,23 @@ impl Ranges {
         (least.saturating_sub(slack)..=most.saturating_mul(2)).contains(&count)
     }
 
+    /// How much more scatter a flow with these `means` may have than those runs. Innovations grow with the
+    /// change, and that with the square of the amplitude.
+    fn liveliness(&self, means: Symptoms) -> f64 {
+        let excess = means.zip(self.whole(), |mean, [_, most]| mean - most);
+        (2.0 * excess.activity.max(2.0 * excess.amplitude).max(0.0)).exp()
+    }
+
+    /// Whether the innovations are no larger than in those runs, nor than the analysis assumes.
+    pub fn has_small_scatter(&self, means: Symptoms) -> bool {
+        means.scatter <= self.whole().scatter[1].min(1.0) * self.liveliness(means)
+    }
+
     /// Where the symptoms of a model that fits lie, for a filter of this [`age`](Chart::age) with these `means`.
     ///
     /// Unusual gaps spoil the forecast beside them, through no fault of the model. Then only a pace that
     /// is far off counts, and no scatter.
     pub fn bounds(&self, age: i64, means: Symptoms) -> Symptoms<[f64; 2]> {
-        // Innovations grow with the change, and that with the square of the amplitude.
-        let excess = means.zip(self.whole(), |mean, [_, most]| mean - most);
-        let liveliness = (2.0 * excess.activity.max(2.0 * excess.amplitude).max(0.0)).exp();
         let reached = |&entry: &usize| Self::first_age(entry) as i64 <= age;
         let own = self.by_age[(1..self.by_age.len()).take_while(reached).count()];
         let widened = |[least, most]: [f64; 2], margin: f64| [least - margin, most + margin];
@@ -94,7 +103,7 @@ impl Ranges {
                 if age < 0 {
                     f64::MAX
                 } else {
-                    own.scatter[1].max(1.0) * liveliness * MARGINS.scatter
+                    own.scatter[1].max(1.0) * self.liveliness(means) * MARGINS.scatter
                 },
             ],
             mirror: [

@@ -63,6 +63,8 @@ pub(crate) struct Evidence {
     pub forecast_failed: bool,
     /// Whether the filter has found noise that it was not trained for.
     pub has_noise: bool,
+    /// Whether the scatter is that of the frames before, since this one's has no range to go by.
+    pub holds_scatter: bool,
 }
 
 /// Sums over the values of a frame, in deviations of the data.

@@ -63,7 +63,12 @@ impl Monitor {
         }
         let means = chart.means().filter(|_| evidence.count > 0)?;
         let bounds = ranges.bounds(chart.age, means);
-        let beyond = means.zip(bounds, |mean, [least, most]| mean < least || mean > most);
+        let mut beyond = means.zip(bounds, |mean, [least, most]| mean < least || mean > most);
+        // While a flow is quiet, its forcing may run with or against it for some frames. A wrong step
+        // also makes the innovations larger.
+        if chart.age >= 0 && !evidence.holds_scatter {
+            beyond.pace &= !ranges.has_small_scatter(means);
+        }
         // Held at its bound, a mean comes back with the first frame that fits.
         chart.means = means.zip(
             ranges.bounds(chart.age.max(0), means),
@@ -104,5 +109,39 @@ fn cause(
         _ if step < 0.0 => Cause::Reversed,
         Symptoms { pace: true, .. } => Cause::TimeStep(step),
         _ => Cause::Noise,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The verdict on a flow that has long lagged its forecasts, with innovations of this `scatter`.
+    fn lagging(scatter: f64) -> Option<Cause> {
+        let ranges = Symptoms {
+            scatter: [0.2, 0.6],
+            ..Symptoms::default()
+        };
+        let mut monitor = Monitor::new(Some(Ranges {
+            counts: [64; 2],
+            by_age: vec![ranges],
+        }));
+        let evidence = Evidence {
+            count: 64,
+            step: 0.5,
+            symptoms: Symptoms {
+                pace: -0.4,
+                scatter,
+                ..Symptoms::default()
+            },
+            ..Evidence::default()
+        };
+        (0..20).fold(None, |_, _| monitor.judge(&evidence))
+    }
+
+    #[test]
+    fn a_pace_does_not_count_while_the_innovations_are_small() {
+        assert_eq!(lagging(0.5), None);
+        assert!(matches!(lagging(0.8), Some(Cause::TimeStep(0.45..0.55))));
     }
 }
