@@ -108,10 +108,12 @@ impl NoiseEstimator {
         self.announced.or(is_clear.then(|| noise / precision))
     }
 
-    /// Whether it has seen too few innovations yet for noise with the least share to be clear.
+    /// Whether it has seen too few innovations yet to rule out noise with the least share. Those that
+    /// persist do so sooner, since noise turns each against the one before.
     pub fn is_undecided(&self) -> bool {
         let modes = self.state.pairs * self.counts.iter().sum::<f64>();
-        self.announced.is_none() && modes < (STANDARD_ERRORS / LEAST_SHARE).powi(2)
+        let distance = LEAST_SHARE + self.persistence();
+        self.announced.is_none() && modes < (STANDARD_ERRORS / distance).powi(2)
     }
 
     /// The correlation of an innovation with the one before, or zero. Under exact observations it is

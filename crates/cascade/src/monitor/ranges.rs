@@ -17,6 +17,8 @@ const MARGINS: Symptoms = Symptoms {
 };
 /// The least gain that shows a mirror, however well the mean map tells the sides apart.
 const LEAST_MIRROR: f64 = 0.05;
+/// The scatter that is harmless however good the forecasts of training were. It leaves room for rounding.
+const LEAST_SCATTER: f64 = 0.1;
 
 /// The least and the largest symptoms of held-out runs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -75,16 +77,9 @@ impl Ranges {
         (least.saturating_sub(slack)..=most.saturating_mul(2)).contains(&count)
     }
 
-    /// How much more scatter a flow with these `means` may have than those runs. Innovations grow with the
-    /// change, and that with the square of the amplitude.
-    fn liveliness(&self, means: Symptoms) -> f64 {
-        let excess = means.zip(self.whole(), |mean, [_, most]| mean - most);
-        (2.0 * excess.activity.max(2.0 * excess.amplitude).max(0.0)).exp()
-    }
-
     /// Whether the innovations are no larger than in those runs, nor than the analysis assumes.
     pub fn has_small_scatter(&self, means: Symptoms) -> bool {
-        means.scatter <= self.whole().scatter[1].min(1.0) * self.liveliness(means)
+        means.scatter <= self.whole().scatter[1].min(1.0)
     }
 
     /// Where the symptoms of a model that fits lie, for a filter of this [`age`](Chart::age) with these `means`.
@@ -92,8 +87,13 @@ impl Ranges {
     /// Unusual gaps spoil the forecast beside them, through no fault of the model. Then only a pace that
     /// is far off counts, and no scatter.
     pub fn bounds(&self, age: i64, means: Symptoms) -> Symptoms<[f64; 2]> {
+        // Innovations grow with the change, and that with the square of the amplitude.
+        let excess = means.zip(self.whole(), |mean, [_, most]| mean - most);
+        let liveliness = (2.0 * excess.activity.max(2.0 * excess.amplitude).max(0.0)).exp();
         let reached = |&entry: &usize| Self::first_age(entry) as i64 <= age;
         let own = self.by_age[(1..self.by_age.len()).take_while(reached).count()];
+        // What the analysis assumes, unless the forecasts of those runs were always far better than that.
+        let harmless = (MARGINS.scatter * self.whole().scatter[1]).clamp(LEAST_SCATTER, 1.0);
         let widened = |[least, most]: [f64; 2], margin: f64| [least - margin, most + margin];
         Symptoms {
             amplitude: widened(self.whole().amplitude, MARGINS.amplitude),
@@ -103,7 +103,7 @@ impl Ranges {
                 if age < 0 {
                     f64::MAX
                 } else {
-                    own.scatter[1].max(1.0) * self.liveliness(means) * MARGINS.scatter
+                    own.scatter[1].max(harmless) * liveliness * MARGINS.scatter
                 },
             ],
             mirror: [

@@ -116,10 +116,10 @@ fn cause(
 mod tests {
     use super::*;
 
-    /// The verdict on a flow that has long lagged its forecasts, with innovations of this `scatter`.
-    fn lagging(scatter: f64) -> Option<Cause> {
+    /// The verdict on a flow that has long had this `pace` and `scatter`, where training's was at `most`.
+    fn verdict(pace: f64, scatter: f64, most: f64) -> Option<Cause> {
         let ranges = Symptoms {
-            scatter: [0.2, 0.6],
+            scatter: [0.0, most],
             ..Symptoms::default()
         };
         let mut monitor = Monitor::new(Some(Ranges {
@@ -128,9 +128,9 @@ mod tests {
         }));
         let evidence = Evidence {
             count: 64,
-            step: 0.5,
+            step: 1.0 + pace,
             symptoms: Symptoms {
-                pace: -0.4,
+                pace,
                 scatter,
                 ..Symptoms::default()
             },
@@ -141,7 +141,15 @@ mod tests {
 
     #[test]
     fn a_pace_does_not_count_while_the_innovations_are_small() {
-        assert_eq!(lagging(0.5), None);
-        assert!(matches!(lagging(0.8), Some(Cause::TimeStep(0.45..0.55))));
+        assert_eq!(verdict(-0.5, 0.5, 0.6), None);
+        let cause = verdict(-0.5, 0.8, 0.6);
+        assert!(matches!(cause, Some(Cause::TimeStep(0.45..0.55))));
+    }
+
+    #[test]
+    fn forecasts_that_were_far_better_than_assumed_are_held_to_that() {
+        assert_eq!(verdict(0.0, 1.0, 0.6), None);
+        assert_eq!(verdict(0.0, 1.0, 0.05), Some(Cause::Noise));
+        assert_eq!(verdict(0.0, 0.1, 0.0), None);
     }
 }
