@@ -16,11 +16,10 @@ use crate::monitor::{Chart, Ranges, Trial};
 use crate::train::{HeldOut, Run};
 use crate::{Assessment, Calibration, Model, Result};
 
-/// The most runs from a cold start, and the most frames in each. A short training gets fewer, so
-/// that this takes a small part of its time.
+/// The most runs from a cold start, and the most frames in each. A short training gets one frame
+/// for each step of its corrector, so that this takes a small part of its time.
 const RUNS: usize = 8;
 const FRAMES: usize = 100;
-const STEPS_A_FRAME: u64 = 2;
 /// The part of the whole effort that these runs of an interpolating filter may take.
 const SHARE: f64 = 0.08;
 /// The most grid values in the frames that an error model is fitted to.
@@ -175,7 +174,7 @@ pub(super) fn assess_diagonal(
     steps: u64,
 ) -> Result<()> {
     let (model, split) = (&run.model, experiment.data.split());
-    let allowance = (steps / STEPS_A_FRAME).clamp(2, (RUNS * FRAMES) as u64) as usize;
+    let allowance = steps.clamp(2, (RUNS * FRAMES) as u64) as usize;
     let count = (allowance / 20).clamp(1, RUNS / 2).max(allowance / FRAMES);
     let (each, mut shortened) = (allowance / count, Vec::new());
     let mut left = each * count;
