@@ -49,6 +49,9 @@ pub struct Summand {
 pub struct Equation {
     /// The terms.
     pub summands: Vec<Summand>,
+    /// Waves that are each driven by a white noise of their own, `Ẇ`, of unit variance over a frame.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub driven: Vec<Summand>,
     /// The value of each channel that the terms take as zero.
     pub origins: Vec<f64>,
     /// For each channel, whether its products are taken without their mean over the domain.
@@ -64,6 +67,9 @@ pub struct Equation {
 impl Equation {
     /// The most channels. The dictionary grows with their fourth power.
     pub const MAX_CHANNELS: usize = 3;
+
+    /// The most waves that are driven. A filter makes some small forecasts for each.
+    pub const MAX_DRIVEN: usize = 24;
 
     /// The points of the first grid that is tried.
     pub const COARSEST_POINTS: usize = 64 * 64;
@@ -124,6 +130,22 @@ impl Equation {
         })
     }
 
+    /// The same on a grid that is 2, 4, … but at most so many `times` coarser, as long as that holds the driven
+    /// waves and the half octave above them.
+    pub fn sketch(&self, times: usize) -> Result<Self> {
+        let mut sketch = self.clone();
+        for octaves in 1..=times.checked_ilog2().unwrap_or(0) {
+            let coarser = self.coarsened(1 << octaves)?;
+            let is_driven =
+                |mode| (self.driven.iter()).any(|wave| wave.term.amplitude(mode).norm() > 0.0);
+            if (self.grid.modes()).any(|mode| coarser.depth(mode) > 2.0 / 3.0 && is_driven(mode)) {
+                break;
+            }
+            sketch = coarser;
+        }
+        Ok(sketch)
+    }
+
     /// Refuses an equation that is not one of so many `channels`, or is beyond the limits.
     pub fn check(&self, channels: usize) -> Result<()> {
         Error::check(
@@ -139,7 +161,9 @@ impl Equation {
             1..=Semilinear::MAX_SUBSTEPS,
         )?;
         Error::check("the number of terms", self.summands.len(), 0..=256)?;
-        for Summand { channel, term, .. } in &self.summands {
+        let most = Self::MAX_DRIVEN;
+        Error::check("the number of driven waves", self.driven.len(), 0..=most)?;
+        for Summand { channel, term, .. } in self.summands.iter().chain(&self.driven) {
             let factors = term
                 .factors(*channel)
                 .into_iter()
@@ -222,8 +246,10 @@ impl fmt::Display for Equation {
         for (own, origin) in self.origins.iter().enumerate() {
             let separator = if own == 0 { "" } else { "\n" };
             write!(f, "{separator}∂{}/∂t =", names[own])?;
-            let summands: Vec<_> = self.summands.iter().filter(|s| s.channel == own).collect();
-            for (index, summand) in summands.iter().enumerate() {
+            let steady = self.summands.iter().map(|summand| (summand, ""));
+            let summands = steady.chain(self.driven.iter().map(|wave| (wave, " Ẇ")));
+            let summands: Vec<_> = summands.filter(|(s, _)| s.channel == own).collect();
+            for (index, (summand, noise)) in summands.iter().enumerate() {
                 let (sign, term) = summand.term.written(own, &names, self.grid);
                 let sign = match (index, sign * summand.coefficient < 0.0) {
                     (0, false) => "",
@@ -232,7 +258,7 @@ impl fmt::Display for Equation {
                     (_, true) => "− ",
                 };
                 let written = format!("{sign}{:.2e} {term}", summand.coefficient.abs());
-                write!(f, " {}", written.trim_end())?;
+                write!(f, " {}{noise}", written.trim_end())?;
             }
             if summands.is_empty() {
                 write!(f, " 0")?;

@@ -4,13 +4,14 @@ use nalgebra::{DMatrix, DVector};
 use rayon::prelude::*;
 use whorls_nn::candle::Device;
 
+use crate::driven::reveal;
 use crate::insertion::{Errors, Insertion, State};
 use crate::likelihood::{Innovations, Likelihood};
 use crate::numerics::variance;
-use crate::record::Window;
+use crate::record::{Frame, Window};
 use crate::selection::Regression;
 use crate::term::Factor;
-use crate::{Equation, Linear, Result, Summand, Term};
+use crate::{Equation, Linear, Record, Result, Summand, Term};
 
 /// The price of a term, in deviance: well beyond chance, and a small part of the variance besides, since
 /// among many values any flaw of the model is significant. A damping is cheaper than the other terms, for
@@ -50,7 +51,7 @@ pub(crate) struct Trial {
 /// The frames that are fitted to, on one grid.
 pub(crate) struct Fit<'a> {
     pub insertion: Insertion<'a>,
-    pub windows: Vec<Window>,
+    pub runs: Vec<Vec<Option<Frame>>>,
 }
 
 impl Trial {
@@ -76,19 +77,25 @@ impl Trial {
     }
 }
 
-impl Fit<'_> {
+impl<'a> Fit<'a> {
+    /// The frames of `windows`, with the paths of the noise that drives `equation`.
+    pub fn new(record: &'a Record, equation: &Equation, windows: &[Window]) -> Result<Self> {
+        let mut insertion = Insertion::new(record, equation);
+        insertion.wiener = equation.wiener(&record.units, &Device::Cpu)?;
+        let runs = windows
+            .iter()
+            .map(|window| insertion.frames(window).to_vec());
+        let mut runs: Vec<_> = runs.collect();
+        reveal(record, equation, &mut runs)?;
+        Ok(Self { insertion, runs })
+    }
+
     /// Runs the filter, unless it diverges.
     pub fn run(&self, equation: Equation, errors: &Errors) -> Result<Option<Trial>> {
         let dynamics = equation.dynamics(&self.insertion.record.units, &Device::Cpu)?;
-        let settled = self
-            .windows
-            .first()
-            .map_or(0, |window| window.times.len() / 2);
+        let settled = self.runs.first().map_or(0, |run| run.len() / 2);
         let mut states = Vec::new();
-        let runs = self
-            .windows
-            .iter()
-            .map(|window| self.insertion.frames(window));
+        let runs = self.runs.iter().map(Vec::as_slice);
         let innovations = Innovations::of(&self.insertion, (&dynamics, errors), runs, |cycle| {
             if cycle.age >= settled && (cycle.age - settled).is_multiple_of(STATE_INTERVAL) {
                 states.push((variance(cycle.analysis), cycle.analysis.clone()));
@@ -109,7 +116,7 @@ impl Fit<'_> {
 
     /// The number of frames.
     pub fn frames(&self) -> usize {
-        self.windows.iter().map(|window| window.times.len()).sum()
+        self.runs.iter().map(Vec::len).sum()
     }
 
     /// Gives `equation` the substeps that it needs on the states of `trial`. Stepping need not be much

@@ -8,7 +8,8 @@
 //! step with the flow if the equation is right (Yoshida et al. 2005).
 //!
 //! The increment `f` of randomly forced modes has acted on the others during the frame. So the forecast
-//! is made again, as `F(x̂ + f/2) − f/2`, which is right to second order (Strang 1968).
+//! is made again, as `F(x̂ + f/2) − f/2`, which is right to second order (Strang 1968). A frame that has the
+//! path of a driving noise is forecast along that instead.
 
 use std::ops::Range;
 
@@ -17,7 +18,7 @@ use whorls_nn::{Semilinear, values};
 use whorls_spectral::{Complex, Grid, Mode};
 
 use crate::record::{Frame, Window};
-use crate::{Equation, Record, Result};
+use crate::{Equation, Record, Result, Wiener};
 
 /// The frames that the running mean of `|d|²` remembers, and the least gain, which its scatter calls for.
 const MEMORY: f32 = 8.0;
@@ -61,6 +62,8 @@ pub(crate) struct Insertion<'a> {
     /// The equation's.
     pub grid: Grid,
     state_shape: [usize; 5],
+    /// The waves that the paths of frames drive.
+    pub wiener: Option<Wiener>,
 }
 
 /// What the filter knows of its errors.
@@ -155,6 +158,7 @@ impl<'a> Insertion<'a> {
             record,
             observed,
             aliases,
+            wiener: None,
         }
     }
 
@@ -217,7 +221,11 @@ impl<'a> Insertion<'a> {
 
     /// `F(x)`.
     pub fn forecast(&self, dynamics: &Semilinear, state: &State) -> Result<State> {
-        let next = values::<f32>(&dynamics.forecast(&self.tensor(state)?)?)?;
+        self.state(&dynamics.forecast(&self.tensor(state)?)?)
+    }
+
+    fn state(&self, forecast: &Tensor) -> Result<State> {
+        let next = values::<f32>(forecast)?;
         let mut next: State = bytemuck::cast_slice(&next).to_vec();
         // The column `kx = 0` holds each mode and its conjugate. No product sees their difference, so an
         // unstable linear term would grow it from rounding, without bound.
@@ -240,6 +248,13 @@ impl<'a> Insertion<'a> {
         mut state: State,
         frame: Option<&Frame>,
     ) -> Result<State> {
+        if let Some((wiener, path)) = self
+            .wiener
+            .as_ref()
+            .zip(frame.and_then(|own| own.path.as_ref()))
+        {
+            return self.state(&wiener.forecast(dynamics, &self.tensor(&state)?, path)?);
+        }
         let unforced = self.forecast(dynamics, &state)?;
         let Some(frame) = frame.filter(|_| !forced.is_empty()) else {
             return Ok(unforced);

@@ -23,6 +23,7 @@
 //! # Ok::<(), whorls_equation::EquationError>(())
 //! ```
 
+mod driven;
 mod dynamics;
 mod equation;
 mod error;
@@ -32,15 +33,19 @@ mod forcing;
 mod insertion;
 mod likelihood;
 mod numerics;
+mod path;
 mod record;
 mod search;
 mod selection;
 mod simulate;
 mod term;
+mod wiener;
 
 pub use equation::{Dealiasing, Equation, Summand, Unit};
 pub use error::{EquationError, Result};
 pub use evidence::Evidence;
+pub use path::PathEstimate;
 pub use record::Record;
 pub use search::{Discovery, discover};
 pub use term::{Direction, Linear, Term};
+pub use wiener::Wiener;

@@ -40,7 +40,7 @@ pub(crate) fn variance(state: &State) -> f64 {
 impl Equation {
     /// The work of one forecast, in points that are taken over a substep. The smallest grids are bound by
     /// the cost of starting each operation.
-    pub(crate) fn work_a_frame(&self) -> f64 {
+    pub fn work_a_frame(&self) -> f64 {
         (self.substeps * (self.grid.points() + 1024) * self.origins.len().pow(2)) as f64
     }
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use nalgebra::DMatrix;
 use ndarray::{ArrayView3, ArrayView4};
 use whorls_core::{Error, Operator};
 use whorls_spectral::{Complex, Fft, Grid};
@@ -34,6 +35,8 @@ pub(crate) struct Frame {
     pub spectra: Vec<Complex<f32>>,
     /// One at each point that has a value, if some have none.
     pub seen: Option<Vec<f32>>,
+    /// That of the noise which has led to it, if a fit has found one.
+    pub path: Option<DMatrix<f64>>,
 }
 
 /// Consecutive frames of one run.
@@ -110,6 +113,7 @@ impl Record {
         Ok(seen.contains(&1.0).then(|| Frame {
             spectra,
             seen: seen.contains(&0.0).then_some(seen),
+            path: None,
         }))
     }
 
@@ -133,6 +137,14 @@ impl Record {
         }
         changes.sort_by(f32::total_cmp);
         variation <= changes[length / 2]
+    }
+
+    /// Whether it holds the fields themselves, without noise or gaps.
+    pub(crate) fn is_exact(&self) -> bool {
+        let mut frames = self.runs.iter().flatten().flatten();
+        self.coarse == self.fine
+            && (self.noise.as_ref()).is_some_and(|noise| noise.iter().all(|&noise| noise == 0.0))
+            && frames.all(|frame| frame.seen.is_none())
     }
 
     /// Whether it holds whole fields, with only rounding beyond the modes of the two-thirds rule.

@@ -4,6 +4,7 @@ use whorls_core::Error;
 use whorls_nn::Semilinear;
 use whorls_spectral::Grid;
 
+use crate::driven::prominent_waves;
 use crate::fit::{Fit, Trial};
 use crate::insertion::{Errors, Insertion};
 use crate::numerics::{POINTS_A_SECOND, ladder};
@@ -30,6 +31,11 @@ const RUN_LENGTHS: [usize; 3] = [16, 40, 200];
 const VALUES: usize = 30_000;
 /// The length of a run without hidden scales.
 const SHORT_RUN: usize = 4;
+/// The frames that give the variance of each mode's innovations, and those that give the size of a noise.
+const PROMINENCE_FRAMES: usize = 96;
+const PATH_FRAMES: usize = 16;
+/// The price of one number of a path, in deviance: the log of the ratio of its prior's variance to its own.
+const PRICE_IN_A_PATH: f64 = 10.0;
 
 /// An equation that was fitted to a [`Record`].
 #[derive(Debug, Clone)]
@@ -75,6 +81,7 @@ pub fn discover(record: &Record, seconds: f64) -> Result<Discovery> {
     let mut search = Search {
         equation: Equation {
             summands: Vec::new(),
+            driven: Vec::new(),
             origins: record.units.iter().map(|unit| unit.mean).collect(),
             keeps_mean: (0..channels)
                 .map(|channel| record.conserves_mean(channel))
@@ -105,8 +112,12 @@ pub fn discover(record: &Record, seconds: f64) -> Result<Discovery> {
         {
             break;
         }
+        if rung == 0 && record.is_exact() {
+            search.try_noise(&dictionary)?;
+        }
     }
     let rival = search.try_solvers(&dictionary)?;
+    search.reweigh()?;
     search.stabilise()?;
     let deviations = (search.errors.noise.iter().zip(&record.units))
         .map(|(noise, unit)| (noise * record.coarse.points() as f64).sqrt() * unit.deviation);
@@ -129,7 +140,7 @@ struct Search<'a> {
     work: f64,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
     /// Fits the equation on `grid`. Returns whether a finer one is called for.
     fn refine(
         &mut self,
@@ -152,12 +163,13 @@ impl Search<'_> {
         };
         let offered: Vec<_> = dictionary.iter().filter(is_offered).copied().collect();
         let forecasts = (offered.len() + equation.summands.len())
-            * (1 + usize::from(!self.errors.forced.is_empty()));
+            * (1 + usize::from(!self.errors.forced.is_empty() && equation.driven.is_empty()));
         let work_a_frame = forecasts as f64 * equation.work_a_frame();
 
         let insertion = Insertion::new(self.record, &equation);
         let (windows, steps) = self.plan(&insertion, rung, work_a_frame);
-        let fit = Fit { insertion, windows };
+        let fit = Fit::new(self.record, &equation, &windows)?;
+        self.work -= fit.frames() as f64 * equation.work_a_path()?;
         let Some(trial) = self.first_trial(&fit, equation)? else {
             return Ok(false);
         };
@@ -166,6 +178,54 @@ impl Search<'_> {
         let is_resolved = trial.equation.resolves(&trial.states) && rung > 0;
         (self.equation, self.errors) = (trial.equation, trial.errors);
         Ok(!is_resolved && !self.equation.summands.is_empty())
+    }
+
+    /// Drives the waves that stand out with white noise, if the record is likelier so.
+    fn try_noise(&mut self, dictionary: &[Summand]) -> Result<()> {
+        let fit = self.short_runs(PROMINENCE_FRAMES)?;
+        self.work -= fit.frames() as f64 * self.equation.work_a_frame();
+        let trial = fit.run(self.equation.clone(), &self.errors.unforced())?;
+        let Some(trial) = trial.filter(|trial| !trial.innovations.0.is_empty()) else {
+            return Ok(());
+        };
+        let mut other = self.clone();
+        other.equation.driven = prominent_waves(&fit.insertion, &trial.innovations.powers());
+        if other.equation.driven.is_empty() {
+            return Ok(());
+        }
+        other.reweigh()?;
+        other.refine(
+            (self.equation.grid, self.equation.dealiasing),
+            1,
+            dictionary,
+        )?;
+        other.reweigh()?;
+        let cost = |search: &Self| -> Result<f64> {
+            let fit = search.short_runs(PATH_FRAMES)?;
+            let trial = fit.run(search.equation.clone(), &search.errors)?;
+            Ok(trial.map_or(f64::INFINITY, |trial| {
+                let numbers = trial.innovations.0.len() * search.equation.path_len();
+                trial.cost() + PRICE_IN_A_PATH * numbers as f64
+            }))
+        };
+        self.work = other.work;
+        if cost(&other)? < cost(self)? {
+            *self = other;
+        }
+        Ok(())
+    }
+
+    /// Fits the sizes of the driven waves, by one step of expectation and maximisation.
+    fn reweigh(&mut self) -> Result<()> {
+        let fit = self.short_runs(PATH_FRAMES)?;
+        self.work -= fit.frames() as f64 * self.equation.work_a_path()?;
+        self.equation.driven = fit.reweighed(&self.equation.driven);
+        Ok(())
+    }
+
+    fn short_runs(&self, frames: usize) -> Result<Fit<'a>> {
+        let windows = Window::sample(&self.record.training(), frames, SHORT_RUN);
+        Fit::new(self.record, &self.equation, &windows)
     }
 
     /// Takes the numerics of a spectral solver on the fine grid, if the record is likelier with those. The
@@ -211,10 +271,8 @@ impl Search<'_> {
 
     /// That of the equation, on frames that do not depend on it.
     fn trial(&self) -> Result<Option<Trial>> {
-        let fit = Fit {
-            insertion: Insertion::new(self.record, &self.equation),
-            windows: Window::sample(&self.record.training(), 2 * LEAST_FRAMES, LEAST_FRAMES),
-        };
+        let windows = Window::sample(&self.record.training(), 2 * LEAST_FRAMES, LEAST_FRAMES);
+        let fit = Fit::new(self.record, &self.equation, &windows)?;
         fit.run(self.equation.clone(), &self.errors.unforced())
     }
 
@@ -257,8 +315,12 @@ impl Search<'_> {
         let record = self.record;
         let frames = (STABILITY_SHARE * self.budget / self.equation.work_a_frame()) as usize;
         let windows = Window::sample(&record.training(), frames.max(LEAST_FRAMES), LEAST_FRAMES);
-        let insertion = Insertion::new(record, &self.equation);
-        let fit = Fit { insertion, windows };
+        // The states need no paths, since the filter inserts them.
+        let undriven = Equation {
+            driven: Vec::new(),
+            ..self.equation.clone()
+        };
+        let fit = Fit::new(record, &undriven, &windows)?;
         for _ in 0..STABILITY_ATTEMPTS {
             let mut equation = self.equation.clone();
             self.work -= fit.frames() as f64 * equation.work_a_frame();

@@ -260,6 +260,7 @@ impl Simulator<'_> {
                     Ok(Some(Frame {
                         spectra,
                         seen: seen.clone(),
+                        path: None,
                     }))
                 };
                 let states = self.drive(forcing, start.clone(), trajectory);

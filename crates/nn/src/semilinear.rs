@@ -43,16 +43,24 @@ impl Semilinear {
         (self.nonlinear)(x)
     }
 
-    /// The state one frame later, by the integrating-factor Runge-Kutta method of order four.
+    /// The number of substeps in a frame.
+    pub fn substeps(&self) -> usize {
+        self.substeps
+    }
+
+    /// The state one frame later.
     pub fn forecast(&self, x: &Tensor) -> Result<Tensor> {
+        (0..self.substeps).try_fold(x.clone(), |x, _| self.substep(&x))
+    }
+
+    /// The state one substep later, by the integrating-factor Runge-Kutta method of order four.
+    pub fn substep(&self, x: &Tensor) -> Result<Tensor> {
         let half = |x: &Tensor| filter(x, &self.half_step);
-        (0..self.substeps).try_fold(x.clone(), |x, _| {
-            let (a, x) = (half(&self.nonlinear(&x)?)?, half(&x)?);
-            let b = self.nonlinear(&(&x + (&a * 0.5)?)?)?;
-            let c = self.nonlinear(&(&x + (&b * 0.5)?)?)?;
-            let d = self.nonlinear(&half(&(&x + &c)?)?)?;
-            let middle = (((a * 0.5)? + (b + c)?)? / 3.0)?;
-            half(&(x + middle)?)? + (d / 6.0)?
-        })
+        let (a, x) = (half(&self.nonlinear(x)?)?, half(x)?);
+        let b = self.nonlinear(&(&x + (&a * 0.5)?)?)?;
+        let c = self.nonlinear(&(&x + (&b * 0.5)?)?)?;
+        let d = self.nonlinear(&half(&(&x + &c)?)?)?;
+        let middle = (((a * 0.5)? + (b + c)?)? / 3.0)?;
+        half(&(x + middle)?)? + (d / 6.0)?
     }
 }

@@ -11,6 +11,7 @@ use whorls_nn::Backend;
 use whorls_spectral::Filter;
 
 use super::LinearAnalysis;
+use super::driving::Driving;
 use crate::embedding::Embedding;
 use crate::{LearnedForecaster, Model, Result, Scales};
 
@@ -24,6 +25,8 @@ pub(crate) struct ForcedScales {
     embedding: Embedding,
     /// What makes the first forecast of a frame with observations, if the model infers its forcing.
     sketch: Option<LearnedForecaster>,
+    /// What forecasts instead, if the forcing is a noise that the flow carries far within a frame.
+    pub driving: Option<Driving>,
 }
 
 impl ForcedScales {
@@ -47,13 +50,14 @@ impl ForcedScales {
         Ok(Self {
             filters: model.scales.iter().map(filter).collect(),
             sketch: coarsening.map(sketch).transpose()?,
+            driving: Driving::new(model, backend)?,
             embedding,
         })
     }
 
     /// Whether a frame with observations is forecast under its forcing too.
     pub fn infers_each_frame(&self) -> bool {
-        self.sketch.is_some()
+        self.sketch.is_some() || self.driving.is_some()
     }
 
     /// The forced part of `frame − origin`.
@@ -80,8 +84,11 @@ impl ForcedScales {
         (forecaster, linear): (&mut dyn Forecaster, &mut LinearAnalysis),
         states: &mut States,
         span: Range<Time>,
-        frames: impl Iterator<Item = &'a [Observations]>,
+        mut frames: impl Iterator<Item = &'a [Observations]>,
     ) -> Result<()> {
+        if let Some(driving) = &mut self.driving {
+            return driving.forecast(states, frames.next().unwrap_or_default());
+        }
         let next = (1..).zip(frames).find(|(_, frame)| is_observed(frame));
         let mut unforced = states.clone();
         let (lead, observations) = match (next, &mut self.sketch) {

@@ -57,7 +57,7 @@ pub(crate) struct LinearUpdate {
     /// Under a diagonal gain, `d` with its gaps filled.
     filled: Option<Array3<f32>>,
     /// `x̄ − x̃`. That of a diagonal gain is on the grid of the observations.
-    increment: Array3<f32>,
+    pub increment: Array3<f32>,
     /// From zero in the gaps to one, on the same grid.
     pub seen: Array3<f32>,
 }
@@ -122,13 +122,18 @@ impl LinearAnalysis {
         Ok(())
     }
 
+    /// Whether a `forecast` has not blown up.
+    pub fn admits(&self, forecast: ArrayView3<f32>) -> bool {
+        self.guard.admits(forecast)
+    }
+
     /// The background that `forecast` makes beside this `climatology`, unless it has blown up.
     pub fn admit(
         &self,
         mut forecast: Array3<f32>,
         climatology: &Array3<f32>,
     ) -> Option<Array3<f32>> {
-        let is_sound = self.guard.admits(forecast.view());
+        let is_sound = self.admits(forecast.view());
         if let Some(retention) = self.retention {
             forecast.zip_mut_with(climatology, |x, mean| *x = mean + retention * (*x - mean));
         }

@@ -3,6 +3,8 @@
 mod calibrated;
 mod diagnosis;
 mod diagonal;
+mod driving;
+mod ensemble;
 mod forcing;
 mod guard;
 mod linear;
@@ -21,6 +23,7 @@ use whorls_core::{
 use whorls_nn::Backend;
 
 pub(crate) use self::calibrated::Calibrated;
+pub(crate) use self::ensemble::Ensemble;
 pub(crate) use self::forcing::ForcedScales;
 pub(crate) use self::linear::{LinearAnalysis, LinearUpdate};
 use self::members::Uncertainty;
@@ -42,6 +45,8 @@ pub(crate) struct LearnedAnalysis {
     pub later: Option<Vec<Vec<Observations>>>,
     /// Present if the model makes forecasts.
     forced: Option<ForcedScales>,
+    /// Present if its covariances follow the flow.
+    ensemble: Option<Ensemble>,
     uncertainty: Uncertainty,
     scales: Vec<Scales>,
     sampling: Sampling,
@@ -101,6 +106,7 @@ impl LearnedAnalysis {
                 .makes_forecasts()
                 .then(|| ForcedScales::new(model, backend)))
             .transpose()?,
+            ensemble: Ensemble::new(model, backend, sampling)?,
             uncertainty: Uncertainty::new(model)?,
             imposes: model.imposes_observations(),
             cycles: 0,
@@ -153,6 +159,10 @@ impl LearnedAnalysis {
         };
         if let Some(climatological) = fallback.take_if(|_| starts_again) {
             linear = climatological;
+        }
+
+        if let Some(ensemble) = &mut self.ensemble {
+            ensemble.analyse((&self.linear, &mut linear), time, observations)?;
         }
 
         // The corrector would take the frame after a known field for one after a cold start.
@@ -258,6 +268,12 @@ impl Analysis for LearnedAnalysis {
                 )?,
                 None => forecaster.advance(states, span.clone())?,
             }
+        }
+        let driving = (self.forced.as_ref()).and_then(|forced| forced.driving.as_ref());
+        if let (Some(ensemble), Some(driving), Some(state)) =
+            (&mut self.ensemble, driving, &self.previous)
+        {
+            ensemble.forecast(state.view(), &driving.path, self.cycles)?;
         }
         Ok(())
     }

@@ -61,6 +61,10 @@ impl Scheme for LearnedAnalysis {
                 saved.lead = Some(*lead);
             }
         }
+        if let Some(ensemble) = &self.ensemble {
+            put("anomalies", ensemble.anomalies.clone().into_dyn());
+            saved.adaptation = ensemble.analysis.settings();
+        }
         match &self.linear.gain {
             Gain::Diagonal(gain) => saved.noise = gain.save(),
             Gain::Interpolated { climatological, .. } => {
@@ -92,6 +96,10 @@ impl Scheme for LearnedAnalysis {
                 load(&mut deviation, arrays, "deviation")?;
                 map.observed = Some((deviation, lead));
             }
+        }
+        if let Some(ensemble) = &mut self.ensemble {
+            load(&mut ensemble.anomalies, arrays, "anomalies")?;
+            ensemble.analysis.go_on_from(saved.adaptation)?;
         }
         match &mut self.linear.gain {
             Gain::Diagonal(gain) => gain.restore(&saved.noise)?,

@@ -5,6 +5,7 @@ use std::ops::Range;
 use ndarray::Ix3;
 use serde::{Deserialize, Serialize};
 use whorls_core::{Analysis, Estimate, States};
+use whorls_kalman::ensemble::Adaptation;
 use whorls_kalman::interpolation::SavedWindow;
 use whorls_nn::{Arrays, Backend};
 
@@ -52,6 +53,8 @@ pub(crate) struct SavedScheme {
     pub monitor: MonitorState,
     pub noise: Vec<NoiseState>,
     pub window: SavedWindow,
+    /// That of its ensemble.
+    pub adaptation: Adaptation,
 }
 
 /// The members that are drawn together: a few at a time, which bounds the memory.

@@ -63,11 +63,20 @@ impl Dynamics {
 
     /// The spectra `x`, `[batch, channel, ky, kx, 2]`, one frame later.
     pub fn forecast(&self, x: &Tensor) -> candle::Result<Tensor> {
+        self.forecast_by(x, Semilinear::forecast)
+    }
+
+    /// The same, where `step` takes the operator over the frame.
+    pub fn forecast_by(
+        &self,
+        x: &Tensor,
+        step: impl Fn(&Semilinear, &Tensor) -> candle::Result<Tensor>,
+    ) -> candle::Result<Tensor> {
         let x = self.half_forced(x)?;
         let mut next = match &self.operator {
             Some(operator) => {
                 let own = operator.fourier();
-                own.resize(&operator.forecast(&self.fine.resize(&x, own)?)?, &self.fine)?
+                own.resize(&step(operator, &self.fine.resize(&x, own)?)?, &self.fine)?
             }
             None => x.clone(),
         };

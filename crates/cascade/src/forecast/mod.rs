@@ -1,6 +1,7 @@
 //! The learned forecasters.
 
 mod closure;
+mod driven;
 mod dynamics;
 
 use std::ops::Range;
@@ -18,6 +19,7 @@ use whorls_papers::{Fno, PaperNetworks};
 use whorls_spectral::Grid;
 
 pub(crate) use self::closure::Closure;
+pub(crate) use self::driven::DrivenForecaster;
 pub(crate) use self::dynamics::Dynamics;
 use crate::embedding::{Embedding, upload_all};
 use crate::{CascadeError, ForecastSource, Model, Networks, Result, Scales};

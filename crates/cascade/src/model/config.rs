@@ -63,6 +63,14 @@ pub struct ForecastConfig {
     pub retention: f32,
     /// The covariance of its errors.
     pub errors: Weights,
+    /// The size of an ensemble whose covariances give the increment in its place, if that won on held-out frames.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ensemble: Option<usize>,
+}
+
+impl ForecastConfig {
+    /// The largest ensemble.
+    pub const MAX_ENSEMBLE: usize = 64;
 }
 
 /// The kinds of forecaster.
@@ -117,6 +125,11 @@ impl BandNetworks {
     /// Whether the forecaster has an equation or a quadratic operator.
     pub(crate) fn has_operator(&self) -> bool {
         self.equation.is_some() || self.forecaster.is_some()
+    }
+
+    /// Whether it has an equation that a noise drives.
+    pub(crate) fn is_driven(&self) -> bool {
+        (self.equation.as_ref()).is_some_and(|equation| !equation.driven.is_empty())
     }
 
     /// Leaves out every part of the forecaster.

@@ -129,6 +129,11 @@ impl Model {
         self.bands()?.equation.as_ref()
     }
 
+    /// The number of forecasts that give its filter covariances which follow the flow, if it has such.
+    pub fn ensemble_size(&self) -> Option<usize> {
+        self.config.interpolation.as_ref()?.forecast?.ensemble
+    }
+
     /// The same model with what `change` makes of its equation, if it has one.
     pub(crate) fn with_equation(
         &self,
@@ -314,6 +319,10 @@ impl Model {
             .sensing
             .check(channels, [config.grid, config.observation_grid()?])?;
         ModelConfig::check_size(config.grid, channels)?;
+        if let Some(members) = self.ensemble_size() {
+            let most = ForecastConfig::MAX_ENSEMBLE;
+            Error::check("the size of the ensemble", members, 2..=most)?;
+        }
         self.scales.iter().try_for_each(Scales::check)?;
         self.assessment
             .iter()

@@ -57,7 +57,7 @@ pub struct HeldOut {
     pub linear: f64,
     /// That of a forecast, if there was a forecaster to try.
     pub forecast: Option<f64>,
-    /// The filter with its corrector.
+    /// The filter with its corrector, or with the ensemble that took its place.
     pub corrected: f64,
 }
 

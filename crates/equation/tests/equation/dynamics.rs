@@ -17,6 +17,7 @@ pub fn equation(grid: Grid, origins: &[f64], terms: &[(usize, Term, f64)]) -> Eq
     };
     Equation {
         summands: terms.iter().map(summand).collect(),
+        driven: Vec::new(),
         origins: origins.to_vec(),
         keeps_mean: vec![false; origins.len()],
         grid,

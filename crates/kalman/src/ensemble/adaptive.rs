@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use ndarray::{Axis, Zip};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use whorls_core::{Domain, Error, Forecaster, Observations, Result, States, Time, Update};
 use whorls_spectral::Seed;
 
@@ -27,7 +28,7 @@ const FIRST_RELAXATION: f64 = 0.7;
 const RELAXATION_GAIN: f64 = 0.2;
 
 /// The settings of an [`AdaptiveAnalysis`]. Those that are `None` follow the innovations.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Adaptation {
     /// The distance at which the taper of an observation ends, `2c`, in grid points along x.
     pub radius: Option<f64>,
@@ -91,6 +92,14 @@ impl AdaptiveAnalysis {
             relaxation: Some(self.relaxation),
             ..self.fixed
         }
+    }
+
+    /// Goes on as the analysis did that had these [`settings`](Self::settings).
+    pub fn go_on_from(&mut self, settings: Adaptation) -> Result<()> {
+        settings.check()?;
+        self.radius = settings.radius;
+        self.relaxation = settings.relaxation.unwrap_or(FIRST_RELAXATION);
+        Ok(())
     }
 
     fn adapt(&mut self, background: &States, observations: &[Observations]) -> Result<()> {

@@ -264,7 +264,12 @@ fn describe(model: &Model, context: &Context) {
         held_out.frames,
         held_out.linear
     );
-    if !model.has_corrector() {
+    if let Some(members) = model.ensemble_size() {
+        say!(
+            context,
+            "its covariances come from {members} forecasts, which take the corrector's place"
+        );
+    } else if !model.has_corrector() {
         say!(
             context,
             "the corrector is left out, since it did not clearly win"

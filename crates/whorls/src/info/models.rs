@@ -140,6 +140,9 @@ impl Info {
                     "none"
                 },
             );
+            if let Some(members) = model.ensemble_size() {
+                self.add("ensemble", format!("{members} forecasts a frame"));
+            }
         }
         self.add("parameters", model.parameter_count());
         if let Some(run) = model.provenance() {

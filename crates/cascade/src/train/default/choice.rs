@@ -9,11 +9,15 @@ use super::forecaster::WORTHWHILE;
 use super::{Experiment, Folds, Score, forecast_errors};
 use crate::train::data::Pick;
 use crate::train::unforced;
-use crate::{ForecastSource, Model, Networks, Result};
+use crate::{BandNetworks, ForecastSource, Model, Networks, Result};
 
 /// A forecast whose analyses have up to this many times the error of the climatology's is still worth
 /// correcting: its errors are of a kind that the corrector removes better.
 const PROMISING: f64 = 1.1;
+/// The size of an ensemble, and the largest part of the effort that its trial may take. If it wins, its
+/// assessment takes as much again, in the corrector's place.
+const MEMBERS: usize = 32;
+const ENSEMBLE_SHARE: f64 = 0.3;
 
 /// Gives `model` the forecaster whose filter ends up with the least error, among the `given` one, or
 /// else its networks and the inverse model. It gets none if that is no match for the `linear` analysis.
@@ -56,6 +60,38 @@ pub(super) fn forecaster(
         .any(|score| score.later() < PROMISING * linear.later());
     *model = candidate.filter(|_| is_promising).unwrap_or(plain);
     Ok(score)
+}
+
+/// Gives `model` an ensemble, if a noise drives its equation, if the budget affords a trial, and if that
+/// clearly beats the `cycled` filter. Returns its score if so, and takes the trial off the `share` that is left.
+pub(super) fn ensemble(
+    experiment: &Experiment,
+    folds: &Folds,
+    model: &mut Model,
+    (cycled, share): (&Score, &mut f64),
+) -> Result<Option<Score>> {
+    let mut candidate = model.clone();
+    let is_driven = candidate.bands().is_some_and(BandNetworks::is_driven);
+    let config = candidate.config.interpolation.as_mut();
+    let Some(forecast) = config
+        .and_then(|own| own.forecast.as_mut())
+        .filter(|_| is_driven)
+    else {
+        return Ok(None);
+    };
+    (forecast.ensemble, forecast.retention) = (Some(MEMBERS), 1.0);
+    candidate.weights.remove("corrector");
+    let cost = cycled.frames() as f64 / experiment.frames_within(1.0, &candidate) as f64;
+    if cost > ENSEMBLE_SHARE {
+        return Ok(None);
+    }
+    *share -= cost.min(*share / 2.0);
+    let score = experiment.validate(&folds.held_out(&candidate))?;
+    let wins = score.beats(cycled) && score.later().powi(2) < WORTHWHILE * cycled.later().powi(2);
+    if wins {
+        *model = candidate;
+    }
+    Ok(wins.then_some(score))
 }
 
 /// Whether the inverse model of `model` clearly beats persistence, over one held-out frame.

@@ -12,7 +12,7 @@ use whorls_nn::{Budget, Stretch};
 use whorls_spectral::{Draw, Grid, Seed, Stream};
 
 use super::Score;
-use crate::analysis::LearnedAnalysis;
+use crate::analysis::{Ensemble, LearnedAnalysis};
 use crate::train::recipe::seconds;
 use crate::train::{Prior, Training, TrainingData};
 use crate::{Cascade, Model, OnMisfit, Result};
@@ -64,6 +64,14 @@ pub(super) fn pooled(errors: &[f64]) -> f64 {
 /// The grid values that a covariance could be applied to in `budget`.
 pub(in crate::train) fn effort(budget: Budget) -> f64 {
     VALUES_A_SECOND * seconds(budget).min(LONGEST)
+}
+
+/// The work of the forecasts that the filter of `model` makes in a frame, beside the one of its state. A point
+/// takes about as long over a substep as a covariance takes for a value.
+fn work_of_driving(model: &Model) -> Option<f64> {
+    let equation = model.equation().filter(|_| model.makes_forecasts())?;
+    let member = equation.sketch(Ensemble::COARSENING).ok()?.work_a_frame();
+    Some(equation.work_a_path().ok()? + model.ensemble_size().unwrap_or(0) as f64 * member)
 }
 
 impl<'a> Experiment<'a> {
@@ -224,7 +232,7 @@ impl<'a> Experiment<'a> {
         };
         // The analysis of a forecast has no window.
         let cost = self.analysis_cost / (window + 1) as f64 + NETWORK_FIELDS * self.frame_size();
-        (share * self.effort / cost) as usize
+        (share * self.effort / (cost + work_of_driving(model).unwrap_or(0.0))) as usize
     }
 
     /// The runs that score a model. A filter that forecasts may drift, so it gets the whole validation

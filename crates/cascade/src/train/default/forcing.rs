@@ -82,10 +82,11 @@ pub(super) fn measure(run: &mut Run, networks: &BandNetworks) -> Result<()> {
 }
 
 /// The coarsening of the first forecast with which inferring the forcing pays on held-out frames, if it
-/// does. Under optimal interpolation it would take a second analysis, and is left out.
+/// does. Under optimal interpolation it would take a second analysis, and is left out. An equation
+/// that a noise drives needs none.
 pub(super) fn inference(run: &Run, networks: &BandNetworks) -> Result<Option<usize>> {
     let (data, mut model) = (run.data, run.model.clone());
-    if model.config.interpolation.is_some() || networks.equation.is_none() {
+    if model.config.interpolation.is_some() || networks.equation.is_none() || networks.is_driven() {
         return Ok(None);
     }
     let mut error = |forcing_inference| -> Result<f64> {

@@ -74,6 +74,7 @@ pub(super) fn fit(
     let config = ForecastConfig {
         source,
         retention: 1.0,
+        ensemble: None,
         errors: Weights {
             window: 0,
             ..anomalies.covariance.weights()

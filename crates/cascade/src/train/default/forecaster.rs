@@ -33,7 +33,7 @@ const FREE_FRAMES: usize = 6;
 const SUBSTEP_TOLERANCE: f64 = 0.01;
 
 /// Trains the quadratic operator if there is no equation that explains the flow, and then a closure if
-/// much is still unexplained. An equation that `is_given` has made the frames, and needs neither. Each is
+/// much is still unexplained. An equation that `is_given` needs neither. Each is
 /// dropped if it does not help on held-out frames. The closure learns to forecast from states that
 /// have the `analysis_errors`.
 ///

@@ -117,13 +117,21 @@ pub(super) fn train(run: &mut Run, training: &Training) -> Result<()> {
     }
 
     let analysis_errors = linear.as_ref().map_or(&[][..], |linear| &linear.samples);
-    let share = train_forecaster(run, training, &mut networks, analysis_errors)?;
+    let mut share = train_forecaster(run, training, &mut networks, analysis_errors)?;
     networks.forcing_inference = forcing::inference(run, &networks)?;
     run.model.config.networks = Networks::Bands(networks);
     let mut cycled = None;
     if let Some(linear) = &linear {
         let own = training.forecaster.as_ref().map(|_| ForecastSource::Own);
         cycled = choice::forecaster(&experiment, &folds, &mut run.model, own, &linear.score)?;
+    }
+    if let Some(cycled) = &cycled
+        && let Some(score) =
+            choice::ensemble(&experiment, &folds, &mut run.model, (cycled, &mut share))?
+        && let Some(linear) = linear.take()
+    {
+        run.held_out = Some(held_out(run, &linear.score, Some(cycled), &score));
+        return assessment::assess_interpolated(run, &experiment, &folds, linear);
     }
 
     let steps = train_corrector(run, &experiment, &folds, share)?;
@@ -151,15 +159,19 @@ pub(super) fn train(run: &mut Run, training: &Training) -> Result<()> {
             choice::drop_forecaster(&mut run.model);
         }
     }
-    let error = |score: &Score| score.beside(&linear.score) * run.data.unit();
-    run.held_out = Some(HeldOut {
-        frames: linear.score.frames(),
-        linear: error(&linear.score),
-        forecast: cycled.as_ref().map(error),
-        corrected: error(&corrected),
-    });
-    assessment::assess_interpolated(run, &experiment, &folds, linear)?;
-    Ok(())
+    run.held_out = Some(held_out(run, &linear.score, cycled.as_ref(), &corrected));
+    assessment::assess_interpolated(run, &experiment, &folds, linear)
+}
+
+/// The errors of the three filters, on the frames of the `linear` one.
+fn held_out(run: &Run, linear: &Score, cycled: Option<&Score>, corrected: &Score) -> HeldOut {
+    let error = |score: &Score| score.beside(linear) * run.data.unit();
+    HeldOut {
+        frames: linear.frames(),
+        linear: error(linear),
+        forecast: cycled.map(error),
+        corrected: error(corrected),
+    }
 }
 
 /// Replaces a model with a diagonal gain, whose learned parts have not won, by optimal interpolation.
@@ -192,7 +204,8 @@ fn train_forecaster(
     let mut left = equation::find(run, training, networks)?;
     match (&run.recipe.preset, training.start) {
         (Preset::Bands { pairs, .. }, None) => {
-            let is_given = training.equation.is_some();
+            // What a driven equation misses is its noise, which no forecaster can learn.
+            let is_given = training.equation.is_some() || networks.is_driven();
             left = forecaster::train(run, networks, (*pairs, is_given), left, analysis_errors)?;
         }
         _ if *networks != earlier || run.model.scales[0].forecast_error.is_empty() => {
