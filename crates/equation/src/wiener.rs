@@ -14,17 +14,18 @@ use nalgebra::DMatrix;
 use whorls_core::Error;
 use whorls_nn::Semilinear;
 use whorls_nn::candle::{Device, Tensor};
-use whorls_nn::ops::Fourier;
 
-use crate::{Equation, Result, Summand, Unit};
+use crate::{Equation, Result, Unit};
 
-/// The terms of the series. What they leave out of `W` has 1.4% of its variance at the end of the frame.
+/// The terms of the series. With more, the error of a frame of the stochastic benchmark falls no further.
 pub(crate) const HARMONICS: usize = 4;
 
 /// The [driven](Equation::driven) waves of an equation.
 pub struct Wiener {
-    /// `[wave, channel · ky · kx · 2]`: their spectra, with their coefficients.
-    waves: Tensor,
+    /// The places in a flattened state `[channel, ky, kx, 2]` that they have a part in.
+    places: Tensor,
+    /// `[place, wave]`: those parts, with their coefficients.
+    parts: DMatrix<f64>,
 }
 
 /// `W(t)`, where the `z` of this `harmonic` is one and the others are zero.
@@ -43,19 +44,25 @@ impl Equation {
         if self.driven.is_empty() {
             return Ok(None);
         }
-        let fourier = Fourier::new(self.grid);
-        let spectrum = |wave: &Summand, channel| {
-            let size = f64::from(channel == wave.channel) * wave.coefficient * wave.scale(units);
-            fourier.symbol(device, |mode| size * wave.term.amplitude(mode))
-        };
-        let mut spectra = Vec::new();
-        for wave in &self.driven {
-            for channel in 0..units.len() {
-                spectra.push(spectrum(wave, channel)?);
+        let (mut places, mut parts) = (Vec::new(), Vec::new());
+        let modes = (0..units.len()).flat_map(|own| self.grid.modes().map(move |mode| (own, mode)));
+        for (index, (channel, mode)) in (0_u32..).zip(modes) {
+            let amplitudes = self.driven.iter().map(|wave| {
+                let size = f64::from(channel == wave.channel) * wave.coefficient;
+                size * wave.scale(units) * wave.term.amplitude(mode)
+            });
+            if amplitudes
+                .clone()
+                .any(|amplitude| amplitude.norm_sqr() > 0.0)
+            {
+                places.extend([2 * index, 2 * index + 1]);
+                parts.extend(amplitudes.clone().map(|amplitude| amplitude.re));
+                parts.extend(amplitudes.map(|amplitude| amplitude.im));
             }
         }
         Ok(Some(Wiener {
-            waves: Tensor::cat(&spectra, 0)?.reshape((self.driven.len(), ()))?,
+            parts: DMatrix::from_row_slice(places.len(), self.driven.len(), &parts),
+            places: Tensor::new(places, device)?,
         }))
     }
 
@@ -75,7 +82,7 @@ impl Wiener {
         x: &Tensor,
         paths: &DMatrix<f64>,
     ) -> Result<Tensor> {
-        let (waves, samples) = (self.waves.dim(0)?, paths.ncols());
+        let (waves, samples) = (self.parts.ncols(), paths.ncols());
         Error::check_shape("a path", &[paths.nrows()], &[HARMONICS * waves])?;
         let shape = [&[samples], x.dims().get(1..).unwrap_or_default()].concat();
         let h = 1.0 / dynamics.substeps() as f64;
@@ -84,10 +91,10 @@ impl Wiener {
             let terms = (0..HARMONICS).map(|p| {
                 paths.rows(p * waves, waves) * (integral(p, t + h / 2.0) - integral(p, t - h / 2.0))
             });
-            let increments: DMatrix<f32> = terms.sum::<DMatrix<f64>>().cast();
-            let increments =
-                Tensor::from_slice(increments.as_slice(), (samples, waves), x.device())?;
-            Ok((increments.matmul(&self.waves)?.reshape(&shape[..])?).broadcast_add(x)?)
+            let kicks: DMatrix<f32> = (&self.parts * terms.sum::<DMatrix<f64>>()).cast();
+            let kicks = Tensor::from_slice(kicks.as_slice(), (samples, kicks.nrows()), x.device())?;
+            let flat = x.broadcast_as(&shape[..])?.reshape((samples, ()))?;
+            Ok((flat.index_add(&self.places, &kicks, 1)?).reshape(&shape[..])?)
         };
         (1..=dynamics.substeps()).try_fold(kicked(x, 0)?, |x, substep| {
             kicked(&dynamics.substep(&x)?, substep)

@@ -177,13 +177,15 @@ impl Model {
     }
 
     /// The most later frames that its [smoother](Cascade::lagged) gains from. There are none where
-    /// training has found that they do harm.
+    /// training has found that they do harm, or where a noise drives its equation: the path of that has no
+    /// memory, and the frames do not run backward without it.
     pub fn horizon(&self) -> usize {
         /// A filter that forecasts has learned most of the small scales after so many.
         const OF_FORECASTS: usize = 20;
         let errors = self.statistics.as_ref().and_then(Statistics::whole_errors);
         match (&self.config.networks, &self.config.interpolation) {
             (Networks::Paper(_) | Networks::Edsr(_), _) => 0,
+            (Networks::Bands(networks), _) if networks.is_driven() => 0,
             _ if errors.is_some_and(|errors| errors.outlook.hindsight > 1.0) => 0,
             (_, Some(config)) if config.forecast.is_none() => config.anomalies.window,
             _ => OF_FORECASTS,
