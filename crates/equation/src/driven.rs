@@ -18,18 +18,21 @@ use crate::{Equation, PathEstimate, Record, Result, Summand, Term, Wiener};
 /// A wave is not driven if it has less than this part of the largest variance.
 const WEAK: f64 = 0.1;
 /// Where the other modes have less than this part of all the variance, the forcing has stayed on its own.
-const CARRIED: f64 = 0.1;
+const CARRIED: f64 = 0.03;
 
-/// The waves of the few observed modes that stand out, where the innovations have these `powers`. There are
-/// none if the forcing has stayed on them, since the filter then infers it well enough.
-pub(crate) fn prominent_waves(insertion: &Insertion, powers: &[f64]) -> Vec<Summand> {
+/// The waves of the few observed modes that stand out, where the innovations have these `powers`, and the
+/// power of the others. There are none if the forcing has stayed on them, since the filter then infers it well.
+pub(crate) fn prominent_waves(
+    insertion: &Insertion,
+    powers: &[f64],
+) -> Option<(Vec<Summand>, f64)> {
     let least = WEAK * powers.iter().copied().fold(0.0, f64::max);
     let modes: Vec<_> = (0..powers.len())
         .filter(|&mode| powers[mode] > least)
         .collect();
     let others: f64 = powers.iter().filter(|&&power| power <= least).sum();
-    if 2 * modes.len() > Equation::MAX_DRIVEN || others < CARRIED * powers.iter().sum::<f64>() {
-        return Vec::new();
+    if 2 * modes.len() > Equation::MAX_DRIVEN || others <= CARRIED * powers.iter().sum::<f64>() {
+        return None;
     }
     let waves = modes.into_iter().flat_map(|index| {
         let observed = &insertion.observed[index];
@@ -41,7 +44,7 @@ pub(crate) fn prominent_waves(insertion: &Insertion, powers: &[f64]) -> Vec<Summ
             coefficient: 2.0 * powers[index].sqrt() * deviation,
         })
     });
-    waves.collect()
+    Some((waves.collect(), others))
 }
 
 /// Gives each frame of `runs` that follows another the path of the noise of `equation` between the two.

@@ -133,17 +133,23 @@ impl Equation {
     /// The same on a grid that is 2, 4, … but at most so many `times` coarser, as long as that holds the driven
     /// waves and the half octave above them.
     pub fn sketch(&self, times: usize) -> Result<Self> {
+        let is_driven = |&mode: &Mode| (0..self.origins.len()).any(|own| self.drives(own, mode));
+        let driven: Vec<_> = self.grid.modes().filter(is_driven).collect();
         let mut sketch = self.clone();
         for octaves in 1..=times.checked_ilog2().unwrap_or(0) {
             let coarser = self.coarsened(1 << octaves)?;
-            let is_driven =
-                |mode| (self.driven.iter()).any(|wave| wave.term.amplitude(mode).norm() > 0.0);
-            if (self.grid.modes()).any(|mode| coarser.depth(mode) > 2.0 / 3.0 && is_driven(mode)) {
+            if driven.iter().any(|&mode| coarser.depth(mode) > 2.0 / 3.0) {
                 break;
             }
             sketch = coarser;
         }
         Ok(sketch)
+    }
+
+    /// Whether a noise drives this `mode` of `channel`.
+    pub(crate) fn drives(&self, channel: usize, mode: Mode) -> bool {
+        let mut waves = self.driven.iter().filter(|wave| wave.channel == channel);
+        waves.any(|wave| wave.term.amplitude(mode).norm_sqr() > 0.0)
     }
 
     /// Refuses an equation that is not one of so many `channels`, or is beyond the limits.

@@ -81,7 +81,10 @@ impl<'a> Fit<'a> {
     /// The frames of `windows`, with the paths of the noise that drives `equation`.
     pub fn new(record: &'a Record, equation: &Equation, windows: &[Window]) -> Result<Self> {
         let mut insertion = Insertion::new(record, equation);
-        insertion.wiener = equation.wiener(&record.units, &Device::Cpu)?;
+        let observed = insertion.observed.iter().enumerate();
+        let driven = observed.filter(|(_, own)| equation.drives(own.channel, own.mode));
+        let driven = driven.map(|(index, _)| index).collect();
+        insertion.driven = (equation.wiener(&record.units, &Device::Cpu)?).zip(Some(driven));
         let runs = windows
             .iter()
             .map(|window| insertion.frames(window).to_vec());

@@ -62,8 +62,8 @@ pub(crate) struct Insertion<'a> {
     /// The equation's.
     pub grid: Grid,
     state_shape: [usize; 5],
-    /// The waves that the paths of frames drive.
-    pub wiener: Option<Wiener>,
+    /// The waves that the paths of frames drive, and the indices of their observed modes.
+    pub driven: Option<(Wiener, Vec<usize>)>,
 }
 
 /// What the filter knows of its errors.
@@ -158,7 +158,7 @@ impl<'a> Insertion<'a> {
             record,
             observed,
             aliases,
-            wiener: None,
+            driven: None,
         }
     }
 
@@ -248,12 +248,18 @@ impl<'a> Insertion<'a> {
         mut state: State,
         frame: Option<&Frame>,
     ) -> Result<State> {
-        if let Some((wiener, path)) = self
-            .wiener
-            .as_ref()
-            .zip(frame.and_then(|own| own.path.as_ref()))
+        if let (Some((wiener, driven)), Some(frame)) = (&self.driven, frame)
+            && let Some(path) = &frame.path
         {
-            return self.state(&wiener.forecast(dynamics, &self.tensor(&state)?, path)?);
+            let forecast = wiener.forecast(dynamics, &self.tensor(&state)?, path)?;
+            let mut background = self.state(&forecast)?;
+            // Another path would explain what is left on the driven modes, so that must not hold the terms back.
+            let innovation = self.innovation(frame, &background)?;
+            for &index in driven {
+                let own = &self.observed[index];
+                own.add(&mut background, innovation[index] * own.restoration);
+            }
+            return Ok(background);
         }
         let unforced = self.forecast(dynamics, &state)?;
         let Some(frame) = frame.filter(|_| !forced.is_empty()) else {

@@ -19,6 +19,9 @@ const STEPS: usize = 3;
 const LINEARISATIONS: usize = 2;
 /// The change in `z` that a derivative is measured with: a secant over about the size of a later step.
 const PROBE: f64 = 0.3;
+/// The part of `|d|²` that a step's linearisation may get wrong. That error is no white noise, and may lie along
+/// the slopes, so it is shared among the numbers of a path, and damps the step (Yamashita and Fukushima 2001).
+const NONLINEARITY: f64 = 0.02;
 /// The times that `b` and the step are fitted in turn.
 const SWEEPS: usize = 3;
 
@@ -87,13 +90,13 @@ impl PathEstimate {
     ) -> Option<Self> {
         let unforced = innovations + slopes * &self.mean;
         let (mut next, identity) = (self.clone(), Self::prior(self.mean.len()).root);
+        let least = NONLINEARITY * innovations.norm_squared() / self.mean.len() as f64;
+        let least = least.max(f32::MIN_POSITIVE.into());
         for _ in 0..SWEEPS {
             let residual = &unforced - slopes * &next.mean;
             let excess = (residual.norm_squared() - variances.sum()) / residual.len() as f64;
-            // Forecasts have single precision.
-            let background = excess.max(f32::EPSILON.powi(2).into());
             let weighted = DMatrix::from_fn(slopes.nrows(), slopes.ncols(), |i, j| {
-                slopes[(i, j)] / (variances[i] + background)
+                slopes[(i, j)] / (variances[i] + excess.max(0.0)).max(least)
             });
             let precision = (weighted.tr_mul(slopes) + &identity).cholesky()?;
             next = Self {

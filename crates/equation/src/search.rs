@@ -34,8 +34,13 @@ const SHORT_RUN: usize = 4;
 /// The frames that give the variance of each mode's innovations, and those that give the size of a noise.
 const PROMINENCE_FRAMES: usize = 96;
 const PATH_FRAMES: usize = 16;
+/// The times that the paths and the terms are fitted in turn, on the first grid. Each finer one adds another.
+const ALTERNATIONS: usize = 2;
 /// The price of one number of a path, in deviance: the log of the ratio of its prior's variance to its own.
 const PRICE_IN_A_PATH: f64 = 10.0;
+/// The most that a noise may leave of the variance on the modes that it does not drive. The first grid is too
+/// coarse for it to explain all.
+const UNEXPLAINED: f64 = 0.25;
 
 /// An equation that was fitted to a [`Record`].
 #[derive(Debug, Clone)]
@@ -106,14 +111,15 @@ pub fn discover(record: &Record, seconds: f64) -> Result<Discovery> {
             true => (fine, Dealiasing::TwoThirds),
             false => (grid, Dealiasing::Round),
         };
-        if (rung > 0 && longer(grid) > finest)
-            || !search.refine(numerics, rung, &dictionary)?
-            || is_solvers
-        {
+        if rung > 0 && longer(grid) > finest {
             break;
         }
+        let needs_finer = search.refine(numerics, rung, &dictionary)?;
         if rung == 0 && record.is_exact() {
             search.try_noise(&dictionary)?;
+        }
+        if !needs_finer || is_solvers {
+            break;
         }
     }
     let rival = search.try_solvers(&dictionary)?;
@@ -180,37 +186,35 @@ impl<'a> Search<'a> {
         Ok(!is_resolved && !self.equation.summands.is_empty())
     }
 
-    /// Drives the waves that stand out with white noise, if the record is likelier so.
+    /// Drives the waves that stand out with white noise, if that explains the innovations of the other modes
+    /// too, and by more than chance.
     fn try_noise(&mut self, dictionary: &[Summand]) -> Result<()> {
         let fit = self.short_runs(PROMINENCE_FRAMES)?;
         self.work -= fit.frames() as f64 * self.equation.work_a_frame();
         let trial = fit.run(self.equation.clone(), &self.errors.unforced())?;
-        let Some(trial) = trial.filter(|trial| !trial.innovations.0.is_empty()) else {
+        let powers = trial.map_or(Vec::new(), |trial| trial.innovations.powers());
+        let Some((waves, carried)) = prominent_waves(&fit.insertion, &powers) else {
             return Ok(());
         };
         let mut other = self.clone();
-        other.equation.driven = prominent_waves(&fit.insertion, &trial.innovations.powers());
-        if other.equation.driven.is_empty() {
-            return Ok(());
+        other.equation.driven = waves;
+        other.reweigh()?;
+        for _ in 0..ALTERNATIONS {
+            let numerics = (self.equation.grid, self.equation.dealiasing);
+            other.refine(numerics, 1, dictionary)?;
         }
         other.reweigh()?;
-        other.refine(
-            (self.equation.grid, self.equation.dealiasing),
-            1,
-            dictionary,
-        )?;
-        other.reweigh()?;
-        let cost = |search: &Self| -> Result<f64> {
-            let fit = search.short_runs(PATH_FRAMES)?;
-            let trial = fit.run(search.equation.clone(), &search.errors)?;
-            Ok(trial.map_or(f64::INFINITY, |trial| {
-                let numbers = trial.innovations.0.len() * search.equation.path_len();
-                trial.cost() + PRICE_IN_A_PATH * numbers as f64
-            }))
-        };
         self.work = other.work;
-        if cost(&other)? < cost(self)? {
-            *self = other;
+        let trial = |search: &Self| {
+            (search.short_runs(PATH_FRAMES)?).run(search.equation.clone(), &search.errors)
+        };
+        if let Some((own, driven)) = trial(self)?.zip(trial(&other)?) {
+            let numbers = driven.innovations.0.len() * other.equation.path_len();
+            if driven.innovations.unforced_power(&[]) < UNEXPLAINED * carried
+                && driven.cost() + PRICE_IN_A_PATH * (numbers as f64) < own.cost()
+            {
+                *self = other;
+            }
         }
         Ok(())
     }

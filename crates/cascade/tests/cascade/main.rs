@@ -2,6 +2,7 @@
 
 mod diagnosis;
 mod domains;
+mod driven;
 mod files;
 mod filter;
 mod flows;

@@ -83,6 +83,8 @@ fn whole_fields_give_the_three_terms_of_their_equation_and_no_other() -> Result<
         10.0,
     )?;
     assert_eq!(found.equation.summands.len(), 3, "{}", found.equation);
+    // Its forcing stays on its own modes.
+    assert_eq!(found.equation.driven, []);
     assert!(
         errors(&found).iter().all(|&error| error < 0.01),
         "{}",

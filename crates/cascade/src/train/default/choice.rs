@@ -22,13 +22,14 @@ const ENSEMBLE_SHARE: f64 = 0.3;
 /// Gives `model` the forecaster whose filter ends up with the least error, among the `given` one, or
 /// else its networks and the inverse model. It gets none if that is no match for the `linear` analysis.
 ///
-/// Returns the score of the best.
+/// An ensemble must win clearly, since it costs more and leaves no place for a corrector. Its trial is taken
+/// off the `share` of the budget that is left. Returns the score of the best.
 pub(super) fn forecaster(
     experiment: &Experiment,
     folds: &Folds,
     model: &mut Model,
     given: Option<ForecastSource>,
-    linear: &Score,
+    (linear, share): (&Score, &mut f64),
 ) -> Result<Option<Score>> {
     let mut plain = model.clone();
     drop_forecaster(&mut plain);
@@ -51,6 +52,16 @@ pub(super) fn forecaster(
         forecast_errors::fit(experiment, folds, &mut candidate, source)?;
         scored.push((experiment.validate(&folds.held_out(&candidate))?, candidate));
     }
+    if let Some((score, first)) = scored.first()
+        && let Some(ensemble) = with_ensemble((experiment, folds), first, score.frames(), share)?
+    {
+        let wins = |other: &Score| {
+            ensemble.0.beats(other) && ensemble.0.later() < WORTHWHILE.sqrt() * other.later()
+        };
+        if wins(linear) && scored.iter().all(|(score, _)| wins(score)) {
+            scored.push(ensemble);
+        }
+    }
     let best = scored
         .into_iter()
         .min_by(|a, b| a.0.later().total_cmp(&b.0.later()));
@@ -62,36 +73,28 @@ pub(super) fn forecaster(
     Ok(score)
 }
 
-/// Gives `model` an ensemble, if a noise drives its equation, if the budget affords a trial, and if that
-/// clearly beats the `cycled` filter. Returns its score if so, and takes the trial off the `share` that is left.
-pub(super) fn ensemble(
-    experiment: &Experiment,
-    folds: &Folds,
-    model: &mut Model,
-    (cycled, share): (&Score, &mut f64),
-) -> Result<Option<Score>> {
-    let mut candidate = model.clone();
-    let is_driven = candidate.bands().is_some_and(BandNetworks::is_driven);
-    let config = candidate.config.interpolation.as_mut();
-    let Some(forecast) = config
-        .and_then(|own| own.forecast.as_mut())
-        .filter(|_| is_driven)
-    else {
+/// `model` with an ensemble, and its score, if a noise drives its equation and the budget affords a trial on so
+/// many `frames`. That is taken off the `share` that is left.
+fn with_ensemble(
+    (experiment, folds): (&Experiment, &Folds),
+    model: &Model,
+    frames: usize,
+    share: &mut f64,
+) -> Result<Option<(Score, Model)>> {
+    let mut model = model.clone();
+    let is_driven = model.bands().is_some_and(BandNetworks::is_driven);
+    let config = model.config.interpolation.as_mut().filter(|_| is_driven);
+    let Some(forecast) = config.and_then(|own| own.forecast.as_mut()) else {
         return Ok(None);
     };
     (forecast.ensemble, forecast.retention) = (Some(MEMBERS), 1.0);
-    candidate.weights.remove("corrector");
-    let cost = cycled.frames() as f64 / experiment.frames_within(1.0, &candidate) as f64;
+    model.weights.remove("corrector");
+    let cost = frames as f64 / experiment.frames_within(1.0, &model) as f64;
     if cost > ENSEMBLE_SHARE {
         return Ok(None);
     }
     *share -= cost.min(*share / 2.0);
-    let score = experiment.validate(&folds.held_out(&candidate))?;
-    let wins = score.beats(cycled) && score.later().powi(2) < WORTHWHILE * cycled.later().powi(2);
-    if wins {
-        *model = candidate;
-    }
-    Ok(wins.then_some(score))
+    Ok(Some((experiment.validate(&folds.held_out(&model))?, model)))
 }
 
 /// Whether the inverse model of `model` clearly beats persistence, over one held-out frame.

@@ -39,7 +39,9 @@ pub(super) fn find(run: &mut Run, training: &Training, networks: &mut BandNetwor
     // The steady forcing of an earlier forecaster belongs to that.
     let earlier = error(run, networks)?;
     let static_fields = run.model.static_fields.take();
-    if training.equation.is_some() || error(run, &found)? < to_beat(networks, earlier) {
+    // The noise of a driven equation is no error of it, since the filter infers that.
+    let is_known = training.equation.is_some() || found.is_driven();
+    if is_known || error(run, &found)? < to_beat(networks, earlier) {
         run.model.weights.retain(|name, _| name == "corrector");
         *networks = found;
     } else {

@@ -123,14 +123,15 @@ pub(super) fn train(run: &mut Run, training: &Training) -> Result<()> {
     let mut cycled = None;
     if let Some(linear) = &linear {
         let own = training.forecaster.as_ref().map(|_| ForecastSource::Own);
-        cycled = choice::forecaster(&experiment, &folds, &mut run.model, own, &linear.score)?;
+        let rival = (&linear.score, &mut share);
+        cycled = choice::forecaster(&experiment, &folds, &mut run.model, own, rival)?;
     }
-    if let Some(cycled) = &cycled
-        && let Some(score) =
-            choice::ensemble(&experiment, &folds, &mut run.model, (cycled, &mut share))?
+    if let Some(score) = cycled
+        .as_ref()
+        .filter(|_| run.model.ensemble_size().is_some())
         && let Some(linear) = linear.take()
     {
-        run.held_out = Some(held_out(run, &linear.score, Some(cycled), &score));
+        run.held_out = Some(held_out(run, &linear.score, Some(score), score));
         return assessment::assess_interpolated(run, &experiment, &folds, linear);
     }
 
