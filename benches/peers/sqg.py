@@ -41,7 +41,9 @@ def score(bench: Bench, name: str) -> Outcome:
     published = f"--radius {case.radius_km / CELL_KM} --relaxation 0.5"
     shorter = f"--radius {0.7 * case.radius_km / CELL_KM:.1f} --relaxation 0.7"
     observed = f"{name}-{{}}.npy --operator point {noise}"
-    return bench.cycle(name, sensing, observed, "--flow sqg", [published, shorter])
+    return bench.cycle(
+        name, sensing, observed, "--flow sqg --members 20", [published, shorter]
+    )
 
 
 if __name__ == "__main__":

@@ -81,7 +81,9 @@ class Bench:
         ours = self.assimilate(f"{name}-whorls", f"{observations} {options}", truth)
         calibration = rms(self.load(f"{name}-spread")).mean() / ours[0].mean()
 
-        rivals = [f"--method letkf {rival} {own}" for own in ["", *tunings]]
+        # With a spread, an ensemble writes its mean and not its members.
+        letkf = f"--method letkf {rival} --spread {name}-letkf-spread.npy"
+        rivals = [f"{letkf} {own}" for own in ["", *tunings]]
 
         def later_error(index: int) -> float:
             arguments = f"{observed.format('tuning')} {rivals[index]}"

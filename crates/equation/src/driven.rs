@@ -11,7 +11,8 @@ use whorls_nn::{Semilinear, values};
 
 use crate::fit::Fit;
 use crate::insertion::Insertion;
-use crate::record::Frame;
+use crate::record::{Frame, Window};
+use crate::search::{SHORT_RUN, Search};
 use crate::wiener::HARMONICS;
 use crate::{Equation, PathEstimate, Record, Result, Summand, Term, Wiener};
 
@@ -19,13 +20,67 @@ use crate::{Equation, PathEstimate, Record, Result, Summand, Term, Wiener};
 const WEAK: f64 = 0.1;
 /// Where the other modes have less than this part of all the variance, the forcing has stayed on its own.
 const CARRIED: f64 = 0.03;
+/// The frames that give the variance of each mode's innovations, and those that give the size of a noise.
+const PROMINENCE_FRAMES: usize = 96;
+const PATH_FRAMES: usize = 16;
+/// The times that the paths and the terms are fitted in turn, on the first grid. Each finer one adds another.
+const ALTERNATIONS: usize = 2;
+/// The price of one number of a path, in deviance: the log of the ratio of its prior's variance to its own.
+const PRICE_IN_A_PATH: f64 = 10.0;
+/// The most that a noise may leave of the variance on the modes that it does not drive. The first grid is too
+/// coarse for it to explain all.
+const UNEXPLAINED: f64 = 0.25;
+
+impl<'a> Search<'a> {
+    /// Drives the waves that stand out with white noise, if that explains the innovations of the other modes
+    /// too, and by more than chance. A trial that fails takes nothing from the work for the finer grids.
+    pub fn try_noise(&mut self, dictionary: &[Summand]) -> Result<()> {
+        let fit = self.short_runs(PROMINENCE_FRAMES)?;
+        let trial = fit.run(self.equation.clone(), &self.errors.unforced())?;
+        let powers = trial.map_or(Vec::new(), |trial| trial.innovations.powers());
+        let Some((waves, carried)) = prominent_waves(&fit.insertion, &powers) else {
+            return Ok(());
+        };
+        let mut other = self.clone();
+        other.work -= fit.frames() as f64 * self.equation.work_a_frame();
+        other.equation.driven = waves;
+        other.reweigh()?;
+        for _ in 0..ALTERNATIONS {
+            let numerics = (self.equation.grid, self.equation.dealiasing);
+            other.refine(numerics, 1, dictionary)?;
+        }
+        other.reweigh()?;
+        let trial = |search: &Self| {
+            (search.short_runs(PATH_FRAMES)?).run(search.equation.clone(), &search.errors)
+        };
+        if let Some((own, driven)) = trial(self)?.zip(trial(&other)?) {
+            let numbers = driven.innovations.0.len() * other.equation.path_len();
+            if driven.innovations.unforced_power(&[]) < UNEXPLAINED * carried
+                && driven.cost() + PRICE_IN_A_PATH * (numbers as f64) < own.cost()
+            {
+                *self = other;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fits the sizes of the driven waves, by one step of expectation and maximisation.
+    pub fn reweigh(&mut self) -> Result<()> {
+        let fit = self.short_runs(PATH_FRAMES)?;
+        self.work -= fit.frames() as f64 * self.equation.work_a_path()?;
+        self.equation.driven = fit.reweighed(&self.equation.driven);
+        Ok(())
+    }
+
+    fn short_runs(&self, frames: usize) -> Result<Fit<'a>> {
+        let windows = Window::sample(&self.record.training(), frames, SHORT_RUN);
+        Fit::new(self.record, &self.equation, &windows)
+    }
+}
 
 /// The waves of the few observed modes that stand out, where the innovations have these `powers`, and the
 /// power of the others. There are none if the forcing has stayed on them, since the filter then infers it well.
-pub(crate) fn prominent_waves(
-    insertion: &Insertion,
-    powers: &[f64],
-) -> Option<(Vec<Summand>, f64)> {
+fn prominent_waves(insertion: &Insertion, powers: &[f64]) -> Option<(Vec<Summand>, f64)> {
     let least = WEAK * powers.iter().copied().fold(0.0, f64::max);
     let modes: Vec<_> = (0..powers.len())
         .filter(|&mode| powers[mode] > least)
@@ -101,7 +156,7 @@ pub(crate) fn reveal(
 
 impl Fit<'_> {
     /// The `waves` whose paths it has, with the sizes at which those have unit variance, less the weak ones.
-    pub fn reweighed(&self, waves: &[Summand]) -> Vec<Summand> {
+    fn reweighed(&self, waves: &[Summand]) -> Vec<Summand> {
         let frames = self.runs.iter().flatten().flatten();
         let paths: Vec<_> = frames.filter_map(|frame| frame.path.as_ref()).collect();
         let reweighed = waves.iter().enumerate().map(|(index, wave)| {

@@ -4,7 +4,6 @@ use whorls_core::Error;
 use whorls_nn::Semilinear;
 use whorls_spectral::Grid;
 
-use crate::driven::prominent_waves;
 use crate::fit::{Fit, Trial};
 use crate::insertion::{Errors, Insertion};
 use crate::numerics::{POINTS_A_SECOND, ladder};
@@ -30,17 +29,7 @@ const RUN_LENGTHS: [usize; 3] = [16, 40, 200];
 /// The modes, over all frames, that are enough for a first fit or for one without hidden scales.
 const VALUES: usize = 30_000;
 /// The length of a run without hidden scales.
-const SHORT_RUN: usize = 4;
-/// The frames that give the variance of each mode's innovations, and those that give the size of a noise.
-const PROMINENCE_FRAMES: usize = 96;
-const PATH_FRAMES: usize = 16;
-/// The times that the paths and the terms are fitted in turn, on the first grid. Each finer one adds another.
-const ALTERNATIONS: usize = 2;
-/// The price of one number of a path, in deviance: the log of the ratio of its prior's variance to its own.
-const PRICE_IN_A_PATH: f64 = 10.0;
-/// The most that a noise may leave of the variance on the modes that it does not drive. The first grid is too
-/// coarse for it to explain all.
-const UNEXPLAINED: f64 = 0.25;
+pub(crate) const SHORT_RUN: usize = 4;
 
 /// An equation that was fitted to a [`Record`].
 #[derive(Debug, Clone)]
@@ -138,17 +127,17 @@ pub fn discover(record: &Record, seconds: f64) -> Result<Discovery> {
 
 /// The best equation so far, and the work that is left of the budget.
 #[derive(Clone)]
-struct Search<'a> {
-    record: &'a Record,
-    equation: Equation,
-    errors: Errors,
+pub(crate) struct Search<'a> {
+    pub record: &'a Record,
+    pub equation: Equation,
+    pub errors: Errors,
     budget: f64,
-    work: f64,
+    pub work: f64,
 }
 
-impl<'a> Search<'a> {
+impl Search<'_> {
     /// Fits the equation on `grid`. Returns whether a finer one is called for.
-    fn refine(
+    pub fn refine(
         &mut self,
         (grid, dealiasing): (Grid, Dealiasing),
         rung: usize,
@@ -184,52 +173,6 @@ impl<'a> Search<'a> {
         let is_resolved = trial.equation.resolves(&trial.states) && rung > 0;
         (self.equation, self.errors) = (trial.equation, trial.errors);
         Ok(!is_resolved && !self.equation.summands.is_empty())
-    }
-
-    /// Drives the waves that stand out with white noise, if that explains the innovations of the other modes
-    /// too, and by more than chance.
-    fn try_noise(&mut self, dictionary: &[Summand]) -> Result<()> {
-        let fit = self.short_runs(PROMINENCE_FRAMES)?;
-        self.work -= fit.frames() as f64 * self.equation.work_a_frame();
-        let trial = fit.run(self.equation.clone(), &self.errors.unforced())?;
-        let powers = trial.map_or(Vec::new(), |trial| trial.innovations.powers());
-        let Some((waves, carried)) = prominent_waves(&fit.insertion, &powers) else {
-            return Ok(());
-        };
-        let mut other = self.clone();
-        other.equation.driven = waves;
-        other.reweigh()?;
-        for _ in 0..ALTERNATIONS {
-            let numerics = (self.equation.grid, self.equation.dealiasing);
-            other.refine(numerics, 1, dictionary)?;
-        }
-        other.reweigh()?;
-        self.work = other.work;
-        let trial = |search: &Self| {
-            (search.short_runs(PATH_FRAMES)?).run(search.equation.clone(), &search.errors)
-        };
-        if let Some((own, driven)) = trial(self)?.zip(trial(&other)?) {
-            let numbers = driven.innovations.0.len() * other.equation.path_len();
-            if driven.innovations.unforced_power(&[]) < UNEXPLAINED * carried
-                && driven.cost() + PRICE_IN_A_PATH * (numbers as f64) < own.cost()
-            {
-                *self = other;
-            }
-        }
-        Ok(())
-    }
-
-    /// Fits the sizes of the driven waves, by one step of expectation and maximisation.
-    fn reweigh(&mut self) -> Result<()> {
-        let fit = self.short_runs(PATH_FRAMES)?;
-        self.work -= fit.frames() as f64 * self.equation.work_a_path()?;
-        self.equation.driven = fit.reweighed(&self.equation.driven);
-        Ok(())
-    }
-
-    fn short_runs(&self, frames: usize) -> Result<Fit<'a>> {
-        let windows = Window::sample(&self.record.training(), frames, SHORT_RUN);
-        Fit::new(self.record, &self.equation, &windows)
     }
 
     /// Takes the numerics of a spectral solver on the fine grid, if the record is likelier with those. The

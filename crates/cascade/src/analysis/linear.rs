@@ -168,6 +168,28 @@ impl LinearAnalysis {
         observations: &[Observations],
     ) -> Result<LinearUpdate> {
         let climatology = self.climatology.at(time);
+        let forecast = forecast.and_then(|forecast| self.admit(forecast, &climatology));
+        self.correct(forecast, climatology, time, observations)
+    }
+
+    /// The same for the `forecast` of a known field. That had no errors to keep from growing, so all is retained.
+    pub fn analyse_after_known(
+        &mut self,
+        forecast: Option<Array3<f32>>,
+        time: Time,
+        observations: &[Observations],
+    ) -> Result<LinearUpdate> {
+        let forecast = forecast.filter(|forecast| self.admits(forecast.view()));
+        self.correct(forecast, self.climatology.at(time), time, observations)
+    }
+
+    fn correct(
+        &mut self,
+        mut forecast: Option<Array3<f32>>,
+        climatology: Array3<f32>,
+        time: Time,
+        observations: &[Observations],
+    ) -> Result<LinearUpdate> {
         let innovations_of = |background: &Array3<f32>| -> Result<Vec<_>> {
             let each = observations
                 .iter()
@@ -181,7 +203,6 @@ impl LinearAnalysis {
                 .collect(),
             _ => innovations_of(&climatology)?,
         };
-        let mut forecast = forecast.and_then(|forecast| self.admit(forecast, &climatology));
         let mut innovations = forecast
             .as_ref()
             .map_or_else(|| Ok(anomalies.clone()), innovations_of)?;

@@ -134,7 +134,11 @@ impl LearnedAnalysis {
         let has_forecast = self.previous.is_some() && self.linear.takes_forecasts();
         let forecast = has_forecast.then(|| background.remove_axis(Axis(0)));
         self.linear.observe(time, observations)?;
-        let mut linear = self.linear.analyse(forecast, time, observations)?;
+        let follows_known_field = has_forecast && self.cycles == 0;
+        let mut linear = match follows_known_field {
+            true => (self.linear).analyse_after_known(forecast, time, observations)?,
+            false => self.linear.analyse(forecast, time, observations)?,
+        };
         let innovations = linear.innovations.clone();
         let suits = self.suits_corrector(observations);
 
@@ -166,7 +170,6 @@ impl LearnedAnalysis {
         }
 
         // The corrector would take the frame after a known field for one after a cold start.
-        let follows_known_field = has_forecast && self.cycles == 0;
         let corrected = self.correct(&linear, starts_again, suits && !follows_known_field)?;
         let is_corrected = corrected.is_some();
         let states = match corrected {

@@ -9,8 +9,9 @@ use rand::Rng;
 use whorls_cascade::{Cascade, Model, Recipe, Result, Snapshot, Training};
 use whorls_core::{Domain, Footprints, Instrument, Observations, Sampling};
 use whorls_equation::{Dealiasing, Equation, Linear, Summand, Term, Unit};
+use whorls_io::Archive;
 use whorls_nn::ops::Fourier;
-use whorls_nn::{Backend, download};
+use whorls_nn::{Backend, ModelFile, download};
 use whorls_spectral::{Draw, Grid, Seed};
 
 use crate::support::recipe;
@@ -107,6 +108,26 @@ fn a_step_from_a_known_field_finds_the_noise() -> Result<()> {
         blind += error(&start()?.cycle(1, &[])?.mean, time);
     }
     assert!(inferred < 0.1 * blind, "{inferred} {blind}");
+    Ok(())
+}
+
+#[test]
+fn the_forecast_of_a_known_field_is_retained_whole() -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    MODEL.save(folder.path().join("model"))?;
+    let mut archive = Archive::load(folder.path().join("model"))?;
+    let config = archive.metadata.get_mut("config").unwrap();
+    *config = config.replace("\"retention\":1.0", "\"retention\":0.5");
+    let damped = Model::from_bytes(&archive.to_bytes()?, "model")?;
+    let two_steps = |model: &Model| -> Result<_> {
+        let mut filter = Cascade::new(model)?.starting_from(0, unseen(0))?;
+        Ok([
+            filter.cycle(1, &observe(1)?)?.mean,
+            filter.cycle(2, &observe(2)?)?.mean,
+        ])
+    };
+    let ([first, second], [own_first, own_second]) = (two_steps(&MODEL)?, two_steps(&damped)?);
+    assert!(first == own_first && second != own_second);
     Ok(())
 }
 

@@ -8,7 +8,7 @@ use crate::core::Gaps;
 use crate::guidance::PriorModel;
 use crate::io::{Archive, Axis};
 use crate::nn::ModelFile;
-use crate::{Model, Result, load_model};
+use crate::{Error, Model, Result, load_model};
 
 impl Info {
     /// Returns `false`, and adds nothing, for a file of data.
@@ -22,7 +22,8 @@ impl Info {
                     self.add_prior(&priors)
                 }
                 // Opening it as data says that it is missing.
-                Err(_) => return Ok(false),
+                Err(Error::NoSuchModel { .. }) => return Ok(false),
+                Err(error) => return Err(error),
             }
             return Ok(true);
         }
