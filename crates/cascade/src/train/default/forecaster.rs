@@ -112,7 +112,13 @@ pub(super) fn train(
             assemble,
         )
     };
-    run.stage(("closure", left * CLOSURE_SHARE, recipe.optimizer), start)?;
+    let outcome = run.stage(("closure", left * CLOSURE_SHARE, recipe.optimizer), start);
+    // Its own errors perturb its inputs, and may grow until the operator under it blows up.
+    if outcome.as_ref().is_err_and(has_diverged) {
+        run.model.weights.remove("closure");
+        return Ok(left * (1.0 - CLOSURE_SHARE));
+    }
+    outcome?;
     networks.closure = Some(config.clone());
     let without = std::mem::replace(&mut run.model.scales, data.scales.clone());
     if error(run, networks)? < WORTHWHILE * unclosed {
@@ -163,9 +169,7 @@ fn quadratic(
             OneStep::new(data, &model, recipe, recipe.batch / 4, &[], build, assemble)
         };
         match run.stage((name, share, recipe.forecaster_optimizer), start) {
-            Err(CascadeError::Train(whorls_nn::TrainError::Network(NnError::Diverged {
-                ..
-            }))) => {
+            Err(error) if has_diverged(&error) => {
                 config.substeps = GatedConfig::MAX_SUBSTEPS.min(2 * config.substeps);
             }
             outcome => {
@@ -178,6 +182,13 @@ fn quadratic(
         }
     }
     Ok(None)
+}
+
+fn has_diverged(error: &CascadeError) -> bool {
+    matches!(
+        error,
+        CascadeError::Train(whorls_nn::TrainError::Network(NnError::Diverged { .. }))
+    )
 }
 
 /// The block of points that the closure folds into one, halving each even axis in turn.
